@@ -1,0 +1,48 @@
+"""The `relplan` program: finds its commands, and turns bad input into messages."""
+
+from __future__ import annotations
+
+import functools
+import pkgutil
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import typer
+
+from relplan.cli import commands
+from relplan.cli.output import print_json
+from relplan.diagnostics import RelplanError
+
+
+def _reporting_faults(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            command(**options)
+        except RelplanError as error:
+            print(error, file=sys.stderr)
+            if options.get("as_json"):
+                print_json({"diagnostics": [fault.to_json() for fault in error.diagnostics]})
+            raise typer.Exit(1) from None
+
+    return run
+
+
+app = typer.Typer(
+    help="Simulate RDDL and PDDL, and learn readable policies that scale.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+# With a callback, typer keeps command names however few there are.
+app.callback()(lambda: None)
+for _module in pkgutil.iter_modules(commands.__path__):
+    _command = import_module(f"{commands.__name__}.{_module.name}").command
+    app.command(_module.name)(_reporting_faults(_command))
+
+
+def main() -> None:
+    app(prog_name="relplan")

@@ -1,0 +1,1 @@
+"""A checked model to batched kernels."""

@@ -1,0 +1,1 @@
+"""Description-logic concepts, roles and features: syntax, enumeration and batched evaluation."""

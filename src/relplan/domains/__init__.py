@@ -1,0 +1,1 @@
+"""Bundled domains and worlds, and finding a file by name."""

@@ -1,0 +1,1 @@
+"""What a policy relies on: feature importance and decision lists."""

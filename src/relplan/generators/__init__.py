@@ -1,0 +1,1 @@
+"""Instances by size or from examples, and curricula."""

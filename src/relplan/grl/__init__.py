@@ -1,0 +1,1 @@
+"""Learners of general policies, their networks and their files."""

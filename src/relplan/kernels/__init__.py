@@ -1,0 +1,1 @@
+"""What compiled code shares: the kernel cache and random numbers."""

@@ -1,0 +1,103 @@
+"""Compiling with numba, through one disk cache that survives damage and concurrent writers."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching, compiler, serialize
+
+from relplan.diagnostics import RelplanError
+from relplan.store import write_atomically
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("RELPLAN_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "relplan"
+
+
+def kernel(function: Function, *, key: str = "", fastmath: bool = False) -> Function:
+    """Compile `function` on first use, free of the GIL, and cache it on disk.
+
+    `key` tells apart closures that share their source.
+    """
+    flags = {"contract", "reassoc", "nsz", "arcp"} if fastmath else False
+    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=flags)(function)
+    dispatcher._cache = _SealedCache(function, key)
+    return cast(Function, dispatcher)
+
+
+def fast_kernel(function: Function) -> Function:
+    """A kernel that may reorder float arithmetic, which lets sums use SIMD."""
+    return kernel(function, fastmath=True)
+
+
+@functools.cache
+def source_digest(*paths: Path) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def _source_files(function: Callable[..., Any]) -> set[Path]:
+    """The files of a kernel and of the kernels that it calls, which are compiled into it."""
+    files = {Path(inspect.getfile(function))}
+    for name in function.__code__.co_names:
+        callee = getattr(function.__globals__.get(name), "py_func", function)
+        if callee is not function:
+            files |= _source_files(callee)
+    return files
+
+
+class _SealedCache(caching.NullCache):  # type: ignore[misc]
+    """One checksummed file an entry.
+
+    numba's own cache writes beside the source, misses edits to a callee's file, and crashes on a
+    damaged entry.
+    """
+
+    def __init__(self, function: Callable[..., Any], key: str) -> None:
+        self._function = function
+        self._key = key
+
+    def _path(self, signature: Any, context: Any) -> Path:
+        identity = (
+            self._function.__qualname__,
+            self._key,
+            source_digest(*sorted(_source_files(self._function))),
+            str(signature),
+            context.codegen().magic_tuple(),
+            numba.__version__,
+            sys.version,
+        )
+        return cache_folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()}.kernel"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            entry = self._path(signature, context).read_bytes()
+        except OSError:
+            return None
+        digest, payload = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
+        if hashlib.sha256(payload).digest() != digest:
+            return None
+        context.refresh()
+        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        payload = serialize.dumps(result._reduce())
+        # A cache that can't be written only costs time.
+        with contextlib.suppress(RelplanError):
+            path = self._path(signature, result.target_context)
+            write_atomically(path, hashlib.sha256(payload).digest() + payload)

@@ -1,0 +1,1 @@
+"""The one MDP interface, its tabular form, exact solvers, rollouts and Gymnasium adapters."""

@@ -1,0 +1,63 @@
+"""The relational view of an MDP: which objects, facts and actions its arrays stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from relplan.mdp.interface import Floats, Indices
+from relplan.model.problem import Fluent, ObjectType
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What all instances of a domain share, and what a policy belongs to.
+
+    It has non-fluents, state fluents and action fluents, each sorted by name.
+    """
+
+    types: tuple[ObjectType, ...]
+    fluents: tuple[Fluent, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class StaticTable:
+    """A non-fluent, as the tuples whose value is not the default."""
+
+    arguments: Indices  # [tuples, arity] objects
+    values: Floats  # [tuples]; a Boolean is 0 or 1, and an object is its index
+    default: float
+
+
+@dataclass(frozen=True, eq=False)
+class StateTable:
+    """A state fluent. Tuple i is row `first_row + i` of `flags` if Boolean, else of `numbers`.
+
+    Tuples that are left out are always false.
+    """
+
+    arguments: Indices  # [tuples, arity] objects
+    first_row: int
+
+
+@dataclass(frozen=True, eq=False)
+class ActionTable:
+    """The choices of a Boolean or object-valued action fluent that can be legal and matter.
+
+    An object-valued action has its value as one more, last, argument.
+    """
+
+    arguments: Indices  # [tuples, arity] objects
+    choices: Indices  # [tuples]
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """One instance. Objects and enum values are indices into `objects`."""
+
+    vocabulary: Vocabulary
+    objects: tuple[str, ...]
+    members: Mapping[str, Indices]  # each type's objects, with those of its subtypes
+    static: Mapping[str, StaticTable]
+    state: Mapping[str, StateTable]
+    actions: Mapping[str, ActionTable]

@@ -1,0 +1,1 @@
+"""Frozen, typed descriptions of domains and instances, and their printer."""

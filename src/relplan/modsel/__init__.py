@@ -1,0 +1,1 @@
+"""Modular self-organization: many tasks spread over a few planning modules."""

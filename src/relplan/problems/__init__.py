@@ -1,0 +1,1 @@
+"""Files to an MDP, relational or navigation."""
