@@ -1,0 +1,1 @@
+"""Instances of any size, derived from examples."""

@@ -1,0 +1,97 @@
+"""Running instances: random walks, and a search for a plan."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+
+from relplan.generators.derived.worlds import GOAL_PREFIX
+from relplan.mdp.interface import Actions
+from relplan.model.problem import Fact, Instance, Problem, Value
+from relplan.problems.relational import RelationalMDP
+
+_SEARCH_STATES = 20_000
+
+
+def walk(mdp: RelationalMDP, steps: int, seed: int) -> tuple[Fact, ...]:
+    """The state after up to `steps` random actions. The walk stops short of an episode's end."""
+    states = mdp.reset(1, seed)
+    for _ in range(steps):
+        ahead = states.copy()
+        mdp.step(ahead, mdp.random_actions(ahead), check=False)
+        if ahead.done[0] or not (mdp.amount_count or mdp.legal(ahead).any()):
+            break
+        states = ahead
+        states.steps[:] = 0  # A walk may be longer than the horizon,
+        states.streams[:] += np.uint64(1)  # and each of its steps needs noise of its own.
+    objects, facts = mdp.structure.objects, []
+    for name, table in mdp.structure.state.items():
+        fluent = mdp.problem.domain.fluent_named[name]
+        array = states.flags if fluent.range == "bool" else states.numbers
+        values = array[table.first_row : table.first_row + len(table.arguments), 0].tolist()
+        for row, number in zip(table.arguments.tolist(), values, strict=True):
+            value: Value = number
+            if fluent.range not in ("bool", "real"):
+                value = int(number) if fluent.range == "int" else objects[int(number)]
+            if value != (fluent.default or False):
+                facts.append(Fact(name, tuple(objects[index] for index in row), value))
+    return tuple(facts)
+
+
+def try_out(problem: Problem) -> None:
+    """Play a few random episodes, so that a broken invariant or probability raises."""
+    mdp = RelationalMDP(problem)
+    states = mdp.reset(8)
+    for _ in range(min(mdp.horizon, 20)):
+        mdp.step(states, mdp.random_actions(states), check=False)
+
+
+def is_unsolvable(problem: Problem) -> bool:
+    """Whether a breadth-first search runs out of states before the goal, within its budget."""
+    mdp = RelationalMDP(problem)
+    frontier = mdp.reset(1)
+    seen: set[bytes] = set()
+    while len(frontier) and len(seen) < _SEARCH_STATES and not frontier.done.any():
+        choices, sources = np.nonzero(mdp.legal(frontier))
+        if not len(sources) or len(sources) > 10 * _SEARCH_STATES:
+            return not len(sources)
+        frontier = frontier.take(sources)
+        mdp.step(frontier, Actions(choices.astype(np.int32)[None]), check=False)
+        if frontier.done.any():
+            return False
+        keys = {bytes(row): i for i, row in enumerate(np.packbits(frontier.flags, axis=0).T)}
+        frontier = frontier.take(np.array([i for k, i in keys.items() if k not in seen], int))
+        frontier.steps[:] = 0
+        seen.update(keys)
+    return not len(frontier)
+
+
+def with_reachable_goal(problem: Problem, rng: Random) -> Instance | None:
+    """The problem with as many goal atoms, taken from where a random walk ends. None if trivial."""
+    instance = problem.instance
+    type_of = {name: kind for kind, objects in instance.objects.items() for name in objects}
+
+    def kind(fact: Fact) -> tuple[str, ...]:
+        return fact.fluent.removeprefix(GOAL_PREFIX), *map(type_of.__getitem__, fact.arguments)
+
+    wanted = defaultdict(list)
+    for fact in instance.non_fluents:
+        wanted[kind(fact) if fact.fluent.startswith(GOAL_PREFIX) else ()].append(fact)
+    others = wanted.pop((), [])
+    reached = defaultdict(list)
+    for fact in walk(RelationalMDP(problem), 10 * len(type_of), rng.getrandbits(32)):
+        reached[kind(fact)].append(fact)
+    goals: list[Fact] = []
+    for name, atoms in wanted.items():
+        # Prefer facts about the objects that the goal was about: packages, say, and not trucks.
+        subjects = {atom.arguments[:1] for atom in atoms}
+        rng.shuffle(reached[name])
+        reached[name].sort(key=lambda fact: fact.arguments[:1] not in subjects)
+        goals += reached[name][: len(atoms)]
+    if set(goals) <= set(instance.initial_state):
+        return None
+    atoms = [replace(fact, fluent=GOAL_PREFIX + fact.fluent) for fact in goals]
+    return replace(instance, non_fluents=(*others, *atoms))
