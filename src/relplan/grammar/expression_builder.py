@@ -47,7 +47,7 @@ _BINDERS: dict[str, Aggregator | MatrixOperator] = {
     "det": MatrixOperator.DETERMINANT,
 }
 _MATRIX_OPERATORS = {each.value: each for each in MatrixOperator if each.value != "det"}
-_INFIXES = {"&": Operator.AND, **{each.value: each for each in PRECEDENCE}}
+INFIXES = {"&": Operator.AND, **{each.value: each for each in PRECEDENCE}}
 # In a longer run of + and -, `- x` becomes `+ -x`, which is equal and keeps the tree flat.
 _MAX_NESTED_TERMS = 32
 _SHALLOW = 50
@@ -196,7 +196,7 @@ def _by_precedence(operands: list[Expression], signs: list[Token]) -> Expression
     """Split at the loosest operators, and join the parts from the left."""
     if not signs:
         return operands[0]
-    levels = [PRECEDENCE[_INFIXES[sign.text]] for sign in signs]
+    levels = [PRECEDENCE[INFIXES[sign.text]] for sign in signs]
     loosest = min(levels)
     cuts = [index for index, level in enumerate(levels) if level == loosest]
     run, *terms = (
@@ -205,7 +205,7 @@ def _by_precedence(operands: list[Expression], signs: list[Token]) -> Expression
     )
     current, start = None, signs[cuts[0]]
     for cut, (term,) in zip(cuts, terms, strict=True):
-        sign, operator = signs[cut], _INFIXES[signs[cut].text]
+        sign, operator = signs[cut], INFIXES[signs[cut].text]
         if operator is Operator.SUBTRACT and len(cuts) > _MAX_NESTED_TERMS:
             operator, term = Operator.ADD, _negated(term, sign)
         if current is not None and (operator is not current or operator not in N_ARY):

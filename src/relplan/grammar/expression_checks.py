@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from relplan.diagnostics import Location
 from relplan.grammar.expression_builder import DISTRIBUTIONS, FUNCTIONS
@@ -125,12 +126,12 @@ class ExpressionChecker:
             return replace(node, name=bare), self.objects[bare]
         if self.objects is None and (wants_object or (wanted is None and node.name == bare)):
             return replace(node, name=bare), wanted
+        values = self.types.get(wanted or "", ())
         if wants_object or node.name == bare:
-            known = self.types.get(wanted or "") or self.objects or ()
-            self.faults.unknown("object", bare, node.at, known)
+            known = chain(self.domain.fluent_named, values or self.objects or ())
+            self.faults.unknown("object or fluent", bare, node.at, known)
         else:
-            known = self.types.get(wanted or "") or self.enums_of
-            self.faults.unknown("enum value", node.name, node.at, known)
+            self.faults.unknown("enum value", node.name, node.at, values or self.enums_of)
         return node, None
 
     def _reference(self, node: FluentRef, scope: Scope, need: Need) -> Checked:
@@ -307,13 +308,18 @@ def _quote(node: Expression) -> str:
     return text if len(text) <= _QUOTED_LETTERS else f"{text[:_QUOTED_LETTERS]}..."
 
 
-def _minus(name: str, known: Mapping[str, object]) -> str | None:
-    """A hint, if `name` looks like a subtraction written without spaces."""
+def as_subtraction(name: str, known: Container[str]) -> tuple[str, str] | None:
+    """The two sides, if `name` looks like a subtraction written without spaces."""
     for hyphen in re.finditer("-", name[:200]):
         left, right = name[: hyphen.start()], name[hyphen.end() :]
         if left in known and (right in known or right.isdigit()):
-            return f"a hyphen is part of a name; to subtract, write '{left} - {right}'"
+            return left, right
     return None
+
+
+def _minus(name: str, known: Container[str]) -> str | None:
+    sides = as_subtraction(name, known)
+    return sides and f"a hyphen is part of a name; to subtract, write '{' - '.join(sides)}'"
 
 
 def _conversion_hint(node: Expression, found: str, wanted: str) -> str | None:

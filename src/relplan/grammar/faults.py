@@ -78,7 +78,7 @@ class Faults:
 
 
 def at_word(start: Location | None, word: str) -> Location | None:
-    """Where `word` next stands on the line of `start`, for parts that keep no place of their own."""
+    """Where `word` next stands on the line of `start`, for parts with no place of their own."""
     if start is None:
         return None
     pattern = re.compile(rf"(?<![\w?-]){re.escape(word)}(?![\w-])")

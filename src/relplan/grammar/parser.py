@@ -21,7 +21,7 @@ from relplan.model.depth import MAX_DEPTH
 TOO_DEEP = f"this expression is nested more than {MAX_DEPTH} levels deep, which is the limit"
 # An `else if` takes the most room on the parser's stack: seven entries.
 _MAX_STACK = 12 * MAX_DEPTH
-_RESERVED = ("if", "then", "else")
+RESERVED = ("if", "then", "else")
 # An error this few tokens after another is most likely its echo.
 _ECHO_TOKENS = 3
 
@@ -82,7 +82,7 @@ class _Parser:
         # A keyword is an ordinary name wherever the grammar has no use for the keyword.
         if terminal and (
             token.type == "MARK"
-            or token.text in _RESERVED
+            or token.text in RESERVED
             or terminal in self.table[self.state.state_stack[-1]]
         ):
             token = Token(terminal, token.text, token.at)

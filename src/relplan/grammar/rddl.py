@@ -12,6 +12,7 @@ from relplan.grammar.expression_checks import ExpressionChecker
 from relplan.grammar.faults import Faults
 from relplan.grammar.instance_blocks import join_blocks
 from relplan.grammar.instance_checks import check_against
+from relplan.grammar.traps import warn_of_idle_fluents, warn_of_traps
 from relplan.model.expressions import Expression
 from relplan.model.problem import Domain, Instance, Problem
 
@@ -53,15 +54,20 @@ def read_rddl(domain: Source, instances: Sequence[Source] = ()) -> Reading:
     """Never raises. With no `instances`, reads those in the domain's own file."""
     faults = Faults()
     home = read_document(domain, faults)
-    checked = home and _domain_in(home, faults)
+    checked = _domain_in(home, faults) if home else None
+    is_domain_sound = not faults.failed
     documents = [read_document(source, faults) for source in instances]
+    if home is None or checked is None:
+        return Reading(faults.diagnostics())
     problems = []
-    if home and checked:
-        shared = home.blocks_of("non-fluents")
-        for document in documents:
-            problems += _problems_in(document, checked, shared, faults)
-        if not documents and home.blocks_of("instance"):
-            problems = _problems_in(home, checked, [], faults)
+    for document in documents:
+        problems += _problems_in(document, checked, home.blocks_of("non-fluents"), faults)
+    if not documents and home.blocks_of("instance"):
+        problems = _problems_in(home, checked, [], faults)
+    # Otherwise a misspelt or unread use would make a fluent seem idle.
+    if is_domain_sound:
+        endings = [ending for problem in problems for ending in problem.instance.terminations]
+        warn_of_idle_fluents(checked, endings, faults)
     if faults.failed:
         return Reading(faults.diagnostics())
     return Reading(faults.diagnostics(), checked, tuple(problems))
@@ -74,7 +80,11 @@ def _domain_in(document: Document, faults: Faults) -> Domain | None:
         faults.error("this file has no domain block", Location(document.source, 1, 1), hint)
     for extra in blocks[1:]:
         faults.error("a file may hold only one domain", extra.at)
-    return check_domain(blocks[0], faults) if blocks else None
+    if not blocks:
+        return None
+    domain = check_domain(blocks[0], faults)
+    warn_of_traps(blocks[0], document.bracketed, domain, faults)
+    return domain
 
 
 def _problems_in(
