@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from relplan.grammar.document import Block, Definition
 from relplan.grammar.expression_builder import UNREADABLE
-from relplan.grammar.expression_checks import ExpressionChecker
+from relplan.grammar.expression_checks import UNKNOWN_NEED, ExpressionChecker
 from relplan.grammar.faults import Faults, at_word, counted
 from relplan.grammar.tokens import CONSTANTS
 from relplan.grammar.values import member_of, number_in, report_wrong_value
@@ -175,7 +175,7 @@ def _check_cpfs(definitions: list[Definition], checker: ExpressionChecker) -> di
                 faults.error(message, cpf.at, f"write {name}'")
             cpfs[name] = check_cpf(cpf, checker)
             continue
-        checker.check(cpf.body, dict.fromkeys(cpf.variables, ""))
+        checker.check(cpf.body, dict.fromkeys(cpf.variables, ""), UNKNOWN_NEED)
     for name, fluent in undefined.items():
         if name not in faults.unread:
             faults.error(f"the {fluent.kind.value} {name} has no cpf", fluent.at, _stub(fluent))

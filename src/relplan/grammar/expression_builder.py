@@ -86,6 +86,7 @@ class ExpressionBuilder(Transformer_NonRecursive[Any, Any]):
             return ObjectName(value, at=token.at)
         if isinstance(value, int) and value > MAX_INTEGER:
             self.faults.error("this integer needs more than 64 bits", token.at, "add '.0' to it")
+            return UNREADABLE
         return Constant(value, at=token.at)
 
     def argument(self, first: Expression, second: Expression | None) -> Argument:

@@ -47,6 +47,8 @@ Checked = tuple[Expression, str | None]
 Need = tuple[str | None, str]
 
 _ANYTHING: Need = (None, "")
+# After a fault, nobody knows whether a place takes an object.
+UNKNOWN_NEED: Need = ("", "")
 _ONE_ARGUMENT = "KronDelta DiracDelta Bernoulli Exponential Poisson Geometric Student ChiSquare"
 _RANGE_WORDS = {"bool": "true or false", "int": "an integer", "real": "a number"}
 _QUOTED_LETTERS = 40
@@ -71,7 +73,9 @@ class ExpressionChecker:
 
     def check(self, node: Expression, scope: Scope, need: Need = _ANYTHING) -> Checked:
         wanted, place = need
-        if wanted not in PRIMITIVE_RANGES and wanted not in self.types:
+        if wanted is not None and wanted not in PRIMITIVE_RANGES and wanted not in self.types:
+            if self._may_name_object(node):
+                return node, None
             need = _ANYTHING
         resolved, found = self._resolve(node, scope, need)
         if found not in PRIMITIVE_RANGES and found not in self.types:
@@ -157,6 +161,8 @@ class ExpressionChecker:
             message = f"{name} takes {counted(len(types), 'argument')}, not {len(node.arguments)}"
             hint = f"it is declared as {ground_name(name, fluent.parameters)}"
             self.faults.error(message, node.at, hint)
+            for argument in node.arguments:
+                self.check(argument, scope, UNKNOWN_NEED)
             return node, fluent.range
         arguments = [
             self.check(argument, scope, (type_name, f"argument {number} of {name}"))[0]
@@ -177,8 +183,7 @@ class ExpressionChecker:
             known = () if hint else [*fluents, *(DISTRIBUTIONS if node.arguments else scope)]
             self.faults.unknown("fluent", name, node.at, known, hint)
         for argument in node.arguments:
-            if not self._may_name_object(argument):
-                self.check(argument, scope)
+            self.check(argument, scope, UNKNOWN_NEED)
         return None
 
     def _may_name_object(self, node: Expression) -> bool:
@@ -194,7 +199,7 @@ class ExpressionChecker:
         for index in sorted(range(len(nodes)), key=lambda i: self._may_name_object(nodes[i])):
             if need[0] is None and checked and self._may_name_object(nodes[index]):
                 leader, range_ = next(iter(checked.values()))
-                wanted = "real" if range_ in PRIMITIVE_RANGES else range_
+                wanted = "real" if range_ in PRIMITIVE_RANGES else range_ or ""
                 need = wanted, f"what goes with '{_quote(leader)}'"
             checked[index] = self.check(nodes[index], scope, need)
         ranges = [range_ for _, range_ in checked.values() if range_]

@@ -147,7 +147,7 @@ class Statement:
         return self._open_last_brackets(span, outer)
 
     def _split_if(self, span: _Span, outer: list[int]) -> list[_Span]:
-        """Before each `else` of the chain or, within one arm, before its `then` or after its `else`."""
+        """Before each `else` of the chain. Within one arm, before `then` or after `else`."""
         texts, waiting, elses = self.texts, 0, []
         for index in outer[texts[span.start] == "else" :]:
             waiting += (texts[index] == "if") - (texts[index] == "else")

@@ -104,7 +104,7 @@ class _Parser:
         if mended := syntax_errors.mend_spelling(token, self.faults):
             return mended
         spellings = {name: text for text, name in self.terminals.items()}
-        choices = self.table[self.state.state_stack[-1]]
+        choices = filter(str.isupper, self.table[self.state.state_stack[-1]])
         expected = {spellings.get(each, each) for each in choices if self._accepts(each)}
         is_echo, self.since_error = self.since_error < _ECHO_TOKENS, 0
         last = self.previous

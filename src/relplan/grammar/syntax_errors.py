@@ -53,7 +53,7 @@ def report(token: Token, statement: list[Token], expected: set[str], faults: Fau
     if token.text == "policy" and "instance" in expected:
         return faults.error("policy blocks are not supported", token.at)
     found = _describe(token)
-    if token.type in ("STRAY", "FOREIGN"):
+    if token.type in ("STRAY", "FOREIGN") or not expected:
         return faults.error(f"unexpected {found}", token.at, _HINTS.get(token.text))
     message = f"expected {_alternatives(expected)}, but found {found}"
     return faults.error(message, token.at, _hint(token, statement, expected))
