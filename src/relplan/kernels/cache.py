@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, compiler, serialize
+from numba.core import caching, ccallback, compiler, serialize
 
 from relplan.diagnostics import RelplanError
 from relplan.store import write_atomically
@@ -30,20 +30,26 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "relplan"
 
 
-def kernel(function: Function, *, key: str = "", fastmath: bool = False) -> Function:
-    """Compile `function` on first use, free of the GIL, and cache it on disk.
-
-    `key` tells apart closures that share their source.
-    """
+def kernel(function: Function, *, fastmath: bool = False) -> Function:
+    """Compile `function` on first use, free of the GIL, and cache it on disk."""
     flags = {"contract", "reassoc", "nsz", "arcp"} if fastmath else False
     dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=flags)(function)
-    dispatcher._cache = _SealedCache(function, key)
+    dispatcher._cache = _SealedCache(function)
     return cast(Function, dispatcher)
 
 
 def fast_kernel(function: Function) -> Function:
     """A kernel that may reorder float arithmetic, which lets sums use SIMD."""
     return kernel(function, fastmath=True)
+
+
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile `function` now, for kernels to call by its `.address`. Its name is its cache key."""
+    options = {"error_model": "numpy"}
+    compiled = ccallback.CFunc(function, (signature.args, signature.return_type), {}, options)
+    compiled._cache = _SealedCache(function)
+    compiled.compile()
+    return compiled
 
 
 @functools.cache
@@ -68,14 +74,12 @@ class _SealedCache(caching.NullCache):  # type: ignore[misc]
     damaged entry.
     """
 
-    def __init__(self, function: Callable[..., Any], key: str) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._key = key
 
     def _path(self, signature: Any, context: Any) -> Path:
         identity = (
             self._function.__qualname__,
-            self._key,
             source_digest(*sorted(_source_files(self._function))),
             str(signature),
             context.codegen().magic_tuple(),

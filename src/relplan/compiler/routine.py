@@ -1,0 +1,172 @@
+"""A compiled list of statements, bound to an instance and run on batches."""
+
+from __future__ import annotations
+
+import threading
+from functools import cached_property
+
+import numpy as np
+
+from relplan.compiler import tiles
+from relplan.compiler.grounding import Grounding
+from relplan.compiler.layout import FIRST_STATE_SLOT, LANES, PATH_SLOT, Layout
+from relplan.compiler.lowering import Lowering
+from relplan.compiler.machine_code import kernel_address
+from relplan.compiler.passes import RENAMED
+from relplan.diagnostics import RelplanError
+from relplan.mdp.interface import Actions, Bools, Floats, States
+from relplan.model.problem import ground_name
+
+NO_ACTIONS = Actions(np.zeros((0, 0), np.int32))
+_NO_ROWS = np.zeros((0, 0))
+
+
+class SimulationError(RelplanError):
+    """A fault at run time, or an illegal action, in one episode of a batch."""
+
+    episode = 0
+
+
+class Program:
+    """A routine for any instance. One that `advances` outputs termination and the reward."""
+
+    def __init__(self, lowering: Lowering, advances: bool = False) -> None:
+        self.lowering = lowering
+        self.advances = advances
+
+    @cached_property
+    def sampling_address(self) -> int:
+        return self._address(exact=False)
+
+    @cached_property
+    def exact_address(self) -> int:
+        return self._address(exact=True)
+
+    def _address(self, exact: bool) -> int:
+        fault_scopes = [fault.scope for fault in self.lowering.faults]
+        return kernel_address(self.lowering.statements, fault_scopes, exact)
+
+
+class Routine:
+    def __init__(self, program: Program, layout: Layout) -> None:
+        self._program, self._layout = program, layout
+        grounding = Grounding(program.lowering, layout)
+        self.read_flags = grounding.read_flags
+        self._data = grounding.data
+        self._slot_counts = grounding.slot_counts
+        self._number_outputs, self._flag_outputs = grounding.output_counts
+        transfers = [
+            (tiles.FLAGS, FIRST_STATE_SLOT, 1, False),
+            (tiles.NUMBERS, FIRST_STATE_SLOT, 8, False),
+            (tiles.AMOUNTS, layout.first_amount_slot, 8, False),
+            (tiles.PATHS, PATH_SLOT, 8, False),
+            (tiles.PATHS, PATH_SLOT, 8, True),
+            (tiles.FLAG_OUTPUTS, layout.flag_slots, 1, True),
+            (tiles.NUMBER_OUTPUTS, layout.number_slots, 8, True),
+        ]
+        if program.advances:
+            transfers.append((tiles.FLAGS, FIRST_STATE_SLOT + layout.flag_rows, 1, True))
+            transfers.append((tiles.NUMBERS, FIRST_STATE_SLOT + layout.number_rows, 8, True))
+        self._transfers = np.array(transfers, np.int64)
+        self._local = threading.local()
+
+    def __call__(
+        self, states: States, actions: Actions = NO_ACTIONS, paths: Floats = _NO_ROWS
+    ) -> tuple[Bools, Floats]:
+        """The flag outputs and the number outputs, each [rows, batch].
+
+        With `paths` [3, batch], draws follow the bits of the first row instead of chance. The
+        second is multiplied by their probability, and the third counts the bits used.
+        """
+        layout, program, batch = self._layout, self._program, len(states.steps)
+        try:
+            flag_slots, number_slots, fault, default_amounts = self._local.scratch
+        except AttributeError:
+            flag_slots, number_slots, fault, default_amounts = self._local.scratch = self._scratch()
+        choices, amounts = actions
+        if amounts is None:
+            amounts = default_amounts.repeat(batch, axis=1) if layout.amount_count else _NO_ROWS
+        else:
+            amounts = np.ascontiguousarray(amounts, np.float64)
+        choices = np.ascontiguousarray(choices, np.int32)
+        self._check_shapes(states, choices.shape, amounts.shape)
+        flag_outputs = np.empty((self._flag_outputs, batch), np.bool_)
+        number_outputs = np.empty((self._number_outputs, batch))
+        status = tiles.run_tiles(
+            program.sampling_address if paths is _NO_ROWS else program.exact_address,
+            program.advances,
+            self._transfers,
+            self._data,
+            layout.choice_settings,
+            flag_slots,
+            number_slots,
+            fault,
+            states.flags,
+            states.numbers,
+            states.streams,
+            states.steps,
+            states.done,
+            choices,
+            amounts,
+            paths,
+            flag_outputs,
+            number_outputs,
+        )
+        if status == tiles.UNKNOWN_CHOICE:
+            raise RelplanError(f"choices must be from 0 to {len(layout.choice_settings) - 1}")
+        if status != tiles.FINISHED:
+            raise self._error(fault, states, status)
+        return flag_outputs, number_outputs
+
+    def _check_shapes(
+        self, states: States, choices: tuple[int, ...], amounts: tuple[int, ...]
+    ) -> None:
+        """Kernels trust their addresses, so a wrong shape must stop here."""
+        layout, flags, numbers, batch = (
+            self._layout,
+            states.flags,
+            states.numbers,
+            len(states.steps),
+        )
+        if not (
+            flags.shape == (layout.flag_rows, batch)
+            and numbers.shape == (layout.number_rows, batch)
+            and flags.itemsize == 1
+            and numbers.dtype.char == "d"
+            and flags.flags.c_contiguous
+            and numbers.flags.c_contiguous
+            and len(states.streams) == len(states.done) == batch
+        ):
+            raise RelplanError("these states are not contiguous arrays of this problem's facts")
+        if len(choices) != 2 or (choices[0] and choices[1] != batch):
+            raise RelplanError(f"choices must have the shape (any, {batch}), not {choices}")
+        if amounts != (layout.amount_count, batch) and (layout.amount_count or amounts[0]):
+            wanted = layout.amount_count, batch
+            raise RelplanError(f"amounts must have the shape {wanted}, not {amounts}")
+
+    def _scratch(self) -> tuple[Bools, Floats, Floats, Floats]:
+        flags, numbers = self._layout.defaults()
+        flag_slots = np.zeros((self._slot_counts[True], LANES), np.bool_)
+        number_slots = np.zeros((self._slot_counts[False], LANES))
+        flag_slots[: len(flags)] = flags[:, None]
+        number_slots[: len(numbers)] = numbers[:, None]
+        amounts = numbers[self._layout.first_amount_slot :][: self._layout.amount_count]
+        return flag_slots, number_slots, np.zeros(4), amounts[:, None]
+
+    def _error(self, record: Floats, states: States, first: int) -> SimulationError:
+        number, binding, lane = map(int, record[:3])
+        lowering, names = self._program.lowering, self._layout.tables.objects.names
+        fault, value = lowering.faults[number], float(record[3])
+        frame = Grounding(lowering, self._layout).frames[fault.scope]
+        bound = {name: names[column[binding]] for name, column in frame.columns.items()}
+        held = names[int(value)] if "{object}" in fault.cause else None
+        arguments = tuple(bound.pop(name, name) for name in fault.subject.variables)
+        place = f"in {ground_name(fault.subject.name, arguments)}"
+        if bound:
+            pairs = (f"{name.rstrip(RENAMED)} = {value}" for name, value in bound.items())
+            place += f" with {', '.join(pairs)}"
+        cause = fault.cause.format(value=f"{value:.10g}", object=held)
+        step = states.steps[first + lane] + 1
+        error = SimulationError(f"{cause}, {place}, at step {step}", fault.at)
+        error.episode = first + lane
+        return error

@@ -1,0 +1,174 @@
+"""A checked problem as a compiled MDP."""
+
+from __future__ import annotations
+
+import functools
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from relplan.compiler.choices import Chooser
+from relplan.compiler.layout import FIRST_STATE_SLOT, Layout
+from relplan.compiler.programs import Programs
+from relplan.compiler.routine import Routine, SimulationError
+from relplan.compiler.tables import Tables
+from relplan.diagnostics import RelplanError
+from relplan.kernels.random import episode_streams
+from relplan.mdp.interface import (
+    MDP,
+    NOTHING,
+    Actions,
+    Bools,
+    Floats,
+    Indices,
+    Outcomes,
+    States,
+    TooManyOutcomesError,
+)
+from relplan.mdp.structure import Structure
+from relplan.model.expressions import Expression
+from relplan.model.problem import Domain, Problem
+from relplan.problems.reading import read_problem
+
+# A path is kept in a real, which holds this many bits exactly.
+_MAX_DRAWS = 52
+
+
+class _ByIdentity:
+    """Equal domains from two files differ in their locations, which messages need."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.domain = domain
+
+    def __hash__(self) -> int:
+        return id(self.domain)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByIdentity) and other.domain is self.domain
+
+
+@functools.lru_cache(maxsize=16)
+def _programs(key: _ByIdentity, terminations: tuple[Expression, ...]) -> Programs:
+    return Programs(key.domain, terminations)
+
+
+class RelationalMDP(MDP):
+    def __init__(self, problem: Problem) -> None:
+        domain, instance = problem.domain, problem.instance
+        self.problem = problem
+        self.programs = _programs(_ByIdentity(domain), instance.terminations)
+        self.layout = Layout(Tables(self.programs.schema, problem))
+        self.name, self.horizon, self.discount = instance.name, instance.horizon, instance.discount
+        self.has_goal = domain.classical
+        self.choice_count = len(self.layout.choice_settings)
+        self.amount_count = self.layout.amount_count
+        limit = 1 if domain.classical else instance.max_actions
+        self._settable = len(np.unique(self.layout.choice_settings[1:, 0]))
+        self.max_choices = self._settable if limit is None else min(limit, self._settable)
+        self._max_actions = limit
+        self._chooser = Chooser(self.programs, self.layout, self.max_choices)
+        self._step = Routine(self.programs.step, self.layout)
+
+    @cached_property
+    def structure(self) -> Structure:
+        read = self._step.read_flags
+        if self.problem.domain.classical:
+            read = np.ones_like(read)
+        elif self.programs.schema.constraints.joint:
+            read = read | self._chooser.joint.read_flags
+        return self.layout.structure(read)
+
+    def choice_name(self, choice: int) -> str:
+        return self.layout.choice_name(choice)
+
+    def reset(self, episodes: int, seed: int = 0, first_episode: int = 0) -> States:
+        states = self._start.take(np.zeros(episodes, np.intp))
+        states.streams[:] = episode_streams(seed, first_episode + np.arange(episodes))
+        return states
+
+    def step(self, states: States, actions: Actions, check: bool = True) -> Floats:
+        if check:
+            self._refuse_illegal(states, actions)
+        rewards: Floats = self._step(states, actions)[1][0]
+        return rewards
+
+    def legal(self, states: States, chosen: Indices | None = None) -> Bools:
+        return self._chooser.legal(states, chosen)
+
+    def random_actions(self, states: States) -> Actions:
+        found, choices = self._chooser.random(states)
+        if not (found | states.done).all():
+            step = states.steps[np.argmin(found | states.done)] + 1
+            raise SimulationError(f"no legal action was found at step {step} of {self.name}")
+        return Actions(choices)
+
+    def starts(self) -> Outcomes:
+        return Outcomes(np.zeros(1, np.int64), np.ones(1), np.zeros(1), self.reset(1))
+
+    def successors(self, states: States, actions: Actions, limit: int) -> Outcomes:
+        """Runs the step once for each path through its draws, which gives each leaf just once."""
+        for draw in self.programs.step.lowering.unlistable:
+            name = draw.distribution.value
+            raise RelplanError(f"the outcomes of {name} cannot be listed exactly", draw.at)
+        sources = np.arange(len(states))
+        paths, decided = np.zeros(len(states), np.int64), np.zeros(len(states), np.int64)
+        found: list[Outcomes] = []
+        total = len(states)
+        while len(sources) or not found:
+            after = states.take(sources)
+            amounts = None if actions.amounts is None else actions.amounts[:, sources]
+            record = np.stack([paths, np.ones(len(paths)), np.zeros(len(paths))])
+            rewards = self._step(after, Actions(actions.choices[:, sources], amounts), record)[1][0]
+            found.append(Outcomes(sources, record[1], rewards, after))
+            # Each draw that a path left at "false" starts a new path that takes "true" there.
+            forks = record[2].astype(np.int64) - decided
+            total += int(forks.sum())
+            if total > limit or record[2].max(initial=0) > _MAX_DRAWS:
+                raise TooManyOutcomesError(total)
+            parents = np.arange(len(sources)).repeat(forks)
+            bits = np.arange(len(parents)) + (decided + forks - forks.cumsum())[parents]
+            sources, paths, decided = sources[parents], paths[parents] | 1 << bits, bits + 1
+        *arrays, batches = zip(*found, strict=True)
+        return Outcomes(*map(np.concatenate, arrays), States.concatenate(batches))  # type: ignore[call-arg]
+
+    @cached_property
+    def _start(self) -> States:
+        layout = self.layout
+        flags, numbers = (values[FIRST_STATE_SLOT:, None] for values in layout.defaults())
+        start = States(
+            np.array(flags[: layout.flag_rows], np.bool_),
+            np.array(numbers[: layout.number_rows], np.float64),
+            np.zeros(1, np.uint64),
+            np.zeros(1, np.int32),
+            np.zeros(1, np.bool_),
+        )
+        if self.programs.start is not None:
+            start.done[:] = Routine(self.programs.start, layout)(start)[0][0]
+        return start
+
+    @cached_property
+    def _preconditions(self) -> Routine:
+        return Routine(self.programs.preconditions, self.layout)
+
+    def _refuse_illegal(self, states: States, actions: Actions) -> None:
+        choices = np.asarray(actions.choices)
+        if self._max_actions is not None and len(choices) > self._max_actions:
+            counts = np.count_nonzero(choices, axis=0) * ~states.done
+            if counts.max(initial=0) > self._max_actions:
+                raise SimulationError(
+                    f"{counts.max()} actions in one step break "
+                    f"max-nondef-actions = {self._max_actions}",
+                    self.problem.instance.at,
+                )
+        if self.problem.domain.preconditions:
+            self._preconditions(states, actions)
+        if self.problem.domain.classical:
+            idle = np.flatnonzero(~choices.any(axis=0) & ~states.done)
+            if len(idle) and not self.legal(states.take(idle))[NOTHING].all():
+                raise SimulationError("doing nothing is illegal: a plan takes one action a step")
+
+
+def load(domain: str | Path, instance: str | Path | int | None = None) -> RelationalMDP:
+    """Compile a domain and an instance, each given by name or by path."""
+    return RelationalMDP(read_problem(domain, instance))
