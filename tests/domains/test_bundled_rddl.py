@@ -4,10 +4,8 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
-from pyRDDLGym.core.compiler.model import RDDLLiftedModel
-from pyRDDLGym.core.parser.parser import RDDLParser
-from pyRDDLGym.core.parser.reader import RDDLReader
-from pyRDDLGym.core.simulator import RDDLSimulator
+
+from tests.generators.support import pyrddlgym_simulator as simulator
 
 ORIGINALS = {
     "sysadmin": "IPPC2011/SysAdmin",
@@ -15,8 +13,6 @@ ORIGINALS = {
     "academic-advising": "IPPC2014/AcademicAdvising",
     "wildfire": "IPPC2014/Wildfire",
 }
-PARSER = RDDLParser(lexer=None, verbose=False)
-PARSER.build(debug=False, write_tables=False)
 
 
 class Threshold:
@@ -27,12 +23,6 @@ class Threshold:
 
     def uniform(self, size=None):
         return self.level if size is None else np.full(size, self.level)
-
-
-def simulator(domain, instance):
-    PARSER.lexer.build()
-    text = RDDLReader(str(domain), str(instance)).rddltxt
-    return RDDLSimulator(RDDLLiftedModel(PARSER.parse(text)), keep_tensors=True)
 
 
 @pytest.mark.parametrize("name", ORIGINALS)

@@ -10,6 +10,7 @@ import typing
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
@@ -143,6 +144,9 @@ class FunctionSource(InstanceSource):
         if not isinstance(made, Instance):
             message = f"{self.name} returned {type(made).__name__}, not an Instance"
             raise RelplanError(message, self.at, "end it with: return build.instance()")
+        for setting in "horizon", "max_actions":
+            if not isinstance(getattr(made, setting) or 0, Integral):
+                raise RelplanError(f"{setting} must be a whole number", made.at or self.at)
         try:
             with _users_code(self.path, f"{self.name} made a malformed instance"):
                 problem = check_instance(self.domain, made)

@@ -20,6 +20,8 @@ MAX_FACTS = 2_000_000
 _RUNG_RATIO = 1.45
 _LADDER_FACTS = 300
 _LADDER_EXAMPLES = 4
+# Where static facts grow with the square of the size, they end the ladder first.
+_LADDER_STATIC_FACTS = 16  # for each state fact at the top
 
 
 def show_size(size: Size) -> str:
@@ -30,10 +32,11 @@ def state_facts(problem: Problem) -> int:
     """How large a state is. A classical state holds only a few of the facts that it could."""
     if problem.domain.classical:
         return len(problem.instance.initial_state) + len(problem.members["object"])
-    return sum(
+    facts = sum(
         math.prod(len(problem.members[name]) for name in fluent.parameters)
         for fluent in problem.domain.fluents_of(Kind.STATE)
     )
+    return max(facts, len(problem.members["object"]))
 
 
 def check_invariants(problem: Problem) -> None:
@@ -86,15 +89,15 @@ class InstanceSource(ABC):
         while count <= top:
             try:
                 # The same random numbers at every size keep the growth smooth.
-                drawn = (self._draw((count,), np.random.default_rng(seed)) for seed in range(3))
-                facts = np.mean([state_facts(Problem(self.domain, each)) for each in drawn])
+                drawn = [self._draw((count,), np.random.default_rng(seed)) for seed in range(3)]
             except RelplanError as refusal:  # A generator may take only some sizes.
                 refusals.append(refusal)
             else:
-                if facts >= wanted or (not rungs and count > self.smallest):
+                facts = np.mean([state_facts(Problem(self.domain, each)) for each in drawn])
+                if facts >= wanted:
                     rungs.append((count,))
                     wanted = float(facts) * _RUNG_RATIO
-                if rungs and wanted > top:
+                if wanted > top or len(drawn[0].non_fluents) > _LADDER_STATIC_FACTS * top:
                     break
             count += max(1, count // 8)
         if not rungs and refusals:

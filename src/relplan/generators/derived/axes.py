@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import itertools
-import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
+from typing import Literal, get_args
 
 import networkx as nx
 
@@ -19,6 +18,8 @@ _FAR = 2
 _LEAST_FILL = 0.7
 
 Pair = tuple[int, int]
+# Where a step off the end of an axis leads: nowhere, to the other end, or back to itself.
+Edge = Literal["ends", "wraps", "stays"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Pattern:
     relation: Relation
     pairs: tuple[Pair, ...]  # the two argument positions of each axis
     others: tuple[int, ...]  # the positions of named objects, such as a direction
-    wraps: bool
+    edge: Edge
     offsets: tuple[tuple[Row, Row], ...]  # (the named objects, an offset for each axis)
     fills: tuple[float, ...]  # the share of the pattern that each example has
 
@@ -41,7 +42,9 @@ class Pattern:
                 yield project((*named, *itertools.chain(*ends)), order)
 
     def _ends(self, size: int, offset: int) -> list[Pair]:
-        if self.wraps:
+        if self.edge == "stays":
+            return [(a, min(size - 1, max(0, a + offset))) for a in range(size)]
+        if self.edge == "wraps":
             return [(a, (a + offset) % size) for a in range(size)]
         if abs(offset) < _FAR:
             return [(a, a + offset) for a in range(size) if 0 <= a + offset < size]
@@ -98,32 +101,33 @@ def _fit(relation: Relation, pairs: tuple[Pair, ...], worlds: Sequence[World]) -
     longest = max(world.counts[axis] for world in worlds for axis in axes)
     if longest < 3 and len(axes) == 1:
         return None
-    for wraps in (False, True):
-        seen: Counter[tuple[Row, Row]] = Counter()
+    for edge in get_args(Edge):
+        seen = set()
         for world in worlds:
             for row in world.tables[relation]:
                 steps = [(row[b] - row[a], world.counts[relation.sorts[a]]) for a, b in pairs]
-                offsets = tuple(_offset(step, size, wraps) for step, size in steps)
-                seen[project(row, others), offsets] += 1
-        reach = {max(map(abs, offsets)) for _, offsets in seen}
-        is_complete = len(axes) == 1 and {(-1,), (1,), (-_FAR,), (_FAR,)} <= {o for _, o in seen}
-        if max(reach) == 0 or is_complete or (_FAR in reach and (wraps or len(axes) > 1)):
+                offsets = tuple(_offset(step, size, edge) for step, size in steps)
+                if any(offsets) or edge != "stays":
+                    seen.add((project(row, others), offsets))
+        reach = max((abs(offset) for _, offsets in seen for offset in offsets), default=0)
+        is_complete = {(-1,), (1,), (-_FAR,), (_FAR,)} <= {offsets for _, offsets in seen}
+        if not reach or is_complete or (reach == _FAR and (edge != "ends" or len(axes) > 1)):
             continue
-        pattern = Pattern(relation, pairs, others, wraps, tuple(sorted(seen)), ())
-        fills = tuple(
-            len(world.tables[relation]) / full if (full := _count(pattern, world)) else 1.0
-            for world in worlds
-        )
+        pattern = Pattern(relation, pairs, others, edge, tuple(sorted(seen)), ())
+        fills = tuple(_fill(pattern, world) for world in worlds)
         if min(fills) >= (1.0 if len(axes) == 1 else _LEAST_FILL):
-            return Pattern(relation, pairs, others, wraps, pattern.offsets, fills)
+            return replace(pattern, fills=fills)
     return None
 
 
-def _count(pattern: Pattern, world: World) -> int:
-    return len(set(pattern.rows(world.counts)))
+def _fill(pattern: Pattern, world: World) -> float:
+    rows, table = set(pattern.rows(world.counts)), world.tables[pattern.relation]
+    if not rows.issuperset(table):
+        return 0.0
+    return len(table) / len(rows) if rows else 1.0
 
 
-def _offset(step: int, size: int, wraps: bool) -> int:
-    if wraps and size > 2 and abs(step) == size - 1:
-        return -int(math.copysign(1, step))
+def _offset(step: int, size: int, edge: Edge) -> int:
+    if edge == "wraps" and size > 2 and abs(step) == size - 1:
+        return -1 if step > 0 else 1
     return max(-_FAR, min(_FAR, step))

@@ -1,4 +1,4 @@
-"""Maps drawn on a single sort, each with its own way to grow: grids, lanes and routes."""
+"""Maps drawn on a single sort, each with its own way to grow: grids and lanes."""
 
 from __future__ import annotations
 
@@ -118,47 +118,3 @@ def find_lanes(schema: Schema, relation: Relation, static: Sequence[Relation]) -
         gaps.append(tuple(link for link in graph.edges if link[1] in landmarks))
     least = min(world.counts[sort] for world in schema.worlds)
     return Lanes((relation, *others), schema.worlds, tuple(gaps), least)
-
-
-@dataclass(frozen=True)
-class Route:
-    """A one-way map from a start to a goal. Examples are joined, goal to start."""
-
-    relations: tuple[Relation, ...]
-    pieces: tuple[tuple[int, tuple[Row, ...]], ...]  # each example's last object, and its links
-    least: int
-
-    def apply(self, world: World, template: int, rng: Random) -> None:
-        sort = self.relations[0].sorts[0]
-        room = world.counts[sort] - 1 + (self.least - 1) // 2
-        chosen = []
-        while fitting := [piece for piece in self.pieces if piece[0] <= room]:
-            # Large pieces hold more of the structure, and keep the route short.
-            chosen += rng.choices(fitting, [last**2 for last, _ in fitting])
-            room -= chosen[-1][0]
-        rng.shuffle(chosen)
-        start = 0
-        for last, links in chosen:
-            world.tables[self.relations[0]].update({(start + a, start + b): True for a, b in links})
-            start += last
-        world.counts[sort] = start + 1
-
-
-def find_route(schema: Schema, relation: Relation) -> Route | None:
-    pieces = []
-    for world in schema.worlds:
-        graph = digraph(world, relation)
-        if len(graph) < 2 or not nx.is_directed_acyclic_graph(graph):
-            return None
-        marked = {
-            row[each.sorts.index(relation.sorts[0])]
-            for each, table in world.tables.items()
-            if len(table) == 1 and relation.sorts[0] in each.sorts
-            for row in table
-        }
-        ends = [node for node in graph if not (graph.in_degree[node] and graph.out_degree[node])]
-        if len(ends) != 2 or not marked.issuperset(ends):
-            return None
-        place = {node: i for i, node in enumerate(nx.topological_sort(graph))}
-        pieces.append((len(graph) - 1, tuple((place[a], place[b]) for a, b in graph.edges)))
-    return Route((relation,), tuple(pieces), min(last for last, _ in pieces) + 1)

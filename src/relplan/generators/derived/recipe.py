@@ -7,9 +7,11 @@ from collections import Counter
 from random import Random
 
 from relplan.generators.derived.axes import find_patterns
+from relplan.generators.derived.codes import refuse_codes
 from relplan.generators.derived.copies import Copy, Units, all_units
 from relplan.generators.derived.graphs import RandomGraph
-from relplan.generators.derived.layouts import Layout, find_grid, find_lanes, find_route, is_graph
+from relplan.generators.derived.layouts import Layout, find_grid, find_lanes, is_graph
+from relplan.generators.derived.routes import find_route
 from relplan.generators.derived.traits import Split, Traits
 from relplan.generators.derived.worlds import (
     CannotResizeError,
@@ -34,6 +36,7 @@ class Recipe:
         self.schema, self.worlds = schema, schema.worlds
         self._find_map()
         self.fixed = self._find_fixed()
+        refuse_codes(schema, self.fixed)
         self._made = [pattern.relation for pattern in self.patterns]
         self._made += self.layout.relations if self.layout else ()
         self.splits = {r: self._split(r) for r in schema.relations if r not in self._made}
@@ -75,7 +78,9 @@ class Recipe:
         )
         mapped = self.layout.relations[0].sorts[0] if self.layout else None
         self.patterns = find_patterns(schema, [r for r in static if mapped not in r.sorts])
-        self.axes = {p.relation.sorts[a]: p.wraps for p in self.patterns for a, _ in p.pairs}
+        self.axes = {
+            p.relation.sorts[a]: p.edge == "wraps" for p in self.patterns for a, _ in p.pairs
+        }
         for graph in graphs:
             if not self.layout and not self.axes:
                 self.layout = find_route(schema, graph) or find_lanes(schema, graph, static)

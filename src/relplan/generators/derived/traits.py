@@ -46,7 +46,7 @@ class Traits:
     def __init__(self, world: World, chains: Iterable[str]) -> None:
         self.tables: defaultdict[Signature, dict[Hashable, Counter[Row]]] = defaultdict(dict)
         for sort in chains:
-            ends = Counter({(world.counts[sort] - 1,): 1})
+            ends = Counter[Row]({(world.counts[sort] - 1,): 1})
             ends[0,] = -1
             self.tables[sort,]["place"] = ends
 

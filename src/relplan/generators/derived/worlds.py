@@ -12,8 +12,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from relplan.model.expressions import ObjectName, walk
-from relplan.model.problem import PRIMITIVE_RANGES, Fact, Instance, Kind, Problem, Value
+from relplan.model.expressions import Expression, ObjectName, walk
+from relplan.model.problem import PRIMITIVE_RANGES, Domain, Fact, Instance, Kind, Problem, Value
 
 Row = tuple[int, ...]
 Table = dict[Row, Value]
@@ -53,6 +53,11 @@ def project(row: Row, positions: Iterable[int]) -> Row:
     return tuple([row[position] for position in positions])
 
 
+def expressions_of(domain: Domain) -> tuple[Expression, ...]:
+    conditions = (*domain.preconditions, *domain.invariants, *domain.terminations)
+    return (*(cpf.body for cpf in domain.cpfs), domain.reward, *conditions)
+
+
 class Schema:
     """The sorts and relations of some examples, and the way between instances and worlds."""
 
@@ -85,14 +90,7 @@ class Schema:
 
     def _group(self, example: Problem) -> dict[str, tuple[str, ...]]:
         domain, instance = example.domain, example.instance
-        expressions = (
-            *(cpf.body for cpf in domain.cpfs),
-            domain.reward,
-            *domain.preconditions,
-            *domain.invariants,
-            *domain.terminations,
-            *instance.terminations,
-        )
+        expressions = (*expressions_of(domain), *instance.terminations)
         named: set[Value | None] = {fluent.default for fluent in domain.fluents}
         named |= {n.name for each in expressions for n in walk(each) if isinstance(n, ObjectName)}
         kinds = defaultdict(set)
