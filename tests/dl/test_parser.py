@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relplan.diagnostics import RelplanError
+from relplan.dl.english import gloss
 from relplan.dl.export import to_dlplan
 from relplan.dl.language import language_of
 from relplan.dl.parser import parse_feature, read_features
-from relplan.dl.wording import gloss, symbols
+from relplan.dl.wording import symbols
 from tests.dl.definitions import RandomTerms
 from tests.dl.worlds import NETWORK, RICH, STATE, vocabulary
 
@@ -96,9 +97,7 @@ def test_a_file_of_features(tmp_path):
 def test_symbols_english_and_dlplan():
     term = parse_feature("count(exists inverse(LINK).not up)", NETWORK)
     assert symbols(term) == "|∃LINK⁻.¬up|"
-    assert gloss(term) == (
-        "the count of each computer that has some computer via LINK backwards that is not up"
-    )
+    assert gloss(term) == ("the number of computers that have some LINK predecessor that is not up")
     assert to_dlplan(term, NETWORK) == (
         "n_count(c_some(r_inverse(r_primitive(LINK,0,1)),c_not(c_primitive(up,0))))"
     )

@@ -121,6 +121,7 @@ def test_each_family_can_be_switched_off():
     ("seed", "wanted"),
     [
         ("#LINK.up", "exactly 3 LINK.up"),
+        ("distance(LINK, exactly 3 LINK.up)", "distance(restrict(LINK, up), exactly 3 LINK.up)"),
         ("exactly 3 LINK.up", "#LINK.(exactly 3 LINK.up)"),
         ("exactly 3 LINK.up", "exists inverse(LINK)+.(exactly 3 LINK.up)"),
         ("#LINK.(exactly 3 LINK.up)", "#LINK.(exactly 3 LINK.up but not up)"),

@@ -73,9 +73,7 @@ class Machine:
         self.sizes = np.array([interpretation.size(sort) for sort in listing.sorts], np.int64)
         self.sizes = self.sizes[listing.sort_of]
         # Room for a row that holds all of any sort, and for the digits of a count.
-        self._widest = max(LANES, len(interpretation.structure.objects), *map(
-            interpretation.size, interpretation.sorts.all
-        )) + 1  # fmt: skip
+        self._widest = 1 + max([LANES, *map(interpretation.size, interpretation.sorts.all)])
         tables = [constants[register] for register in listing.registers_of[Content.TABLE]]
         self.sizes[listing.registers_of[Content.TABLE]] = [len(table) for table in tables]
         self._tables = np.concatenate([[0], *tables]).astype(np.int32)[1:]

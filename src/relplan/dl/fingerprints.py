@@ -71,7 +71,8 @@ class Fingerprinter:
                 lanes = np.s_[:, first : first + LANES]
                 choices = chosen[0][lanes] if chosen else None
                 memory = machine.run(states.flags[lanes], states.numbers[lanes], choices)
-                _absorb(registers, *places, *memory, hashes, lowest, highest)
+                arguments = registers, *places, *memory, hashes, lowest, highest
+                _absorb(*arguments)
         return Fingerprints(hashes.tolist(), (lowest < highest).tolist())
 
 

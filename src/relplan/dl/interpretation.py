@@ -189,7 +189,8 @@ class Interpretation:
         if not table.default:
             return table.arguments[table.values != 0]
         tuples = self._product(fluent)
-        return tuples[~np.isin(self._keys(tuples), self._keys(table.arguments[table.values == 0]))]
+        false = np.isin(self._keys(tuples), self._keys(table.arguments[table.values == 0]))
+        return tuples.compress(~false, axis=0)
 
     def _product(self, fluent: Fluent) -> Indices:
         axes = [self.structure.members[parameter] for parameter in fluent.parameters]

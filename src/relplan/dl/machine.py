@@ -131,7 +131,19 @@ def execute(
             op, mode, size = code[line, 0], np.int64(code[line, 5]), sizes[code[line, 1]]
             out, a = offsets[code[line, 1]], offsets[code[line, 2]]
             b, c = offsets[code[line, 3]], offsets[code[line, 4]]
-            if op == Op.WRITE_BITS:
+            # For one state, setting up the loops over lanes would take most of the time.
+            if op == Op.WRITE_BITS and lanes == 1:
+                for x in range(size):
+                    output[np.uint64(out + x), first] = np.int32(bits[np.uint64(a + x)] & 1)
+            elif op == Op.WRITE_VALUES and lanes == 1:
+                for x in range(size):
+                    output[np.uint64(out + x), first] = values[np.uint64(a + x), 0]
+            elif op == Op.BETWEEN and lanes == 1:
+                least, most = np.float32(tables[b]), np.float32(tables[b + 1])
+                for x in range(size):
+                    value = values[np.uint64(a + x), 0]
+                    bits[np.uint64(out + x)] = (least <= value) & (value <= most)
+            elif op == Op.WRITE_BITS:
                 for x in range(size):
                     word = bits[a + x]
                     for lane in range(lanes):
@@ -203,7 +215,7 @@ def execute(
                         word, weight = slots[digit], np.float32(1 << digit)
                         for lane in range(lanes):
                             values[out + x, lane] += weight if (word >> lane) & 1 else zero
-            elif op == Op.SUM or op == Op.MIN:  # noqa: SIM109
+            elif op == Op.SUM or op == Op.MIN:
                 neutral = zero if op == Op.SUM else far
                 for x in range(size):
                     for lane in range(lanes):
@@ -222,7 +234,7 @@ def execute(
             elif op == Op.CAP:
                 for lane in range(lanes):
                     values[out, lane] = min(values[a, lane], np.float32(tables[b]))
-            elif op == Op.REACH or op == Op.NEAREST:  # noqa: SIM109
+            elif op == Op.REACH or op == Op.NEAREST:
                 measure = op == Op.NEAREST
                 for x in range(size if measure else 0):
                     for lane in range(lanes):

@@ -137,7 +137,7 @@ class _Reader:
         branches = [child for child in tree.children if isinstance(child, Tree)]
         if tree.data == "name":
             return self._name(tokens[0], wanted)
-        fields = [int(t) if t.type == "INTEGER" else " ".join(t.split()) for t in tokens]
+        fields: list[Any] = [int(t) if t.type == "INTEGER" else " ".join(t.split()) for t in tokens]
         build: Callable[..., Term]
         kinds: Wanted
         if tree.data == "connective":

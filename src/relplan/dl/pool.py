@@ -92,7 +92,7 @@ def grow_pool(
     """New features one step from `seeds`, none of which equals a seed on `samples`.
 
     A step puts a constructor around a seed, or around a concept inside one, with other seeds,
-    simple concepts and roles as the other operands; or it narrows the concept that a seed ends in.
+    simple concepts and roles as the other operands; or it alters a seed's own concept or role.
     """
     seeds = tuple(seeds)
     search = _Search(samples, grammar, limit)
@@ -113,23 +113,34 @@ def grow_pool(
     search.keep(iter(seeds), 2 * len(seeds))
     known = len(search.features)
     rules = [*search.rules.features(shelf.role_sorts())]
-    names = [term for term in simple if isinstance(term, dl.Atom)]
     streams = [
         _take_turns(rules, lambda rule: chain(*(shelf.candidates(rule, n) for n in (1, 2)))),
-        interleave(_narrowed(seed, names) for seed in seeds),
+        interleave(_variants(seed, simple, grammar_named(grammar)) for seed in seeds),
     ]
     complete = search.keep(interleave(streams), limit)
     terms = sorted([*search.features.values()][known:], key=lambda term: term.complexity)
     return Pool(tuple(terms), limit, () if complete else (0,))
 
 
-def _narrowed(seed: Feature, names: list[dl.Atom]) -> Iterator[Term]:
-    if isinstance(concept := getattr(seed, "concept", None), Concept):
-        for name in names:
-            if name.sort == concept.sort:
-                for connective in ("and", "but not"):
-                    narrower = dl.Combination(connective, concept, name)
-                    yield dataclasses.replace(seed, concept=narrower)  # type: ignore[type-var]
+def _variants(seed: Feature, simple: list[Term], grammar: Grammar) -> Iterator[Term]:
+    """The seed with one more constructor in the concept that it ends in, or in its role."""
+    concept, role = getattr(seed, "concept", None), getattr(seed, "role", None)
+    changes: list[tuple[str, str, Term]] = []
+    for other in simple:
+        if isinstance(other, dl.Atom) and concept and other.sort == concept.sort:
+            changes.append(("boolean", "concept", dl.Combination("and", concept, other)))
+            changes.append(("difference", "concept", dl.Combination("but not", concept, other)))
+            changes.append(("difference", "concept", dl.Combination("or", concept, other)))
+        if isinstance(other, Concept) and role and other.sort == role.target:
+            # Restricting a closure would list its pairs; restricting its steps does not.
+            closed = isinstance(role, dl.Closure)
+            narrower = dl.Restriction(role.role if closed else role, other)
+            if closed or isinstance(seed, dl.Nearest | dl.Distance | dl.Aggregate):
+                changed = dl.Closure(role.operator, narrower) if closed else narrower
+                changes.append(("restriction", "role", changed))
+    for family, field, part in changes:
+        if family in grammar.families:
+            yield dataclasses.replace(seed, **{field: part})  # type: ignore[type-var]
 
 
 def _take_turns(rules: Iterable[Rule], make: Callable[[Rule], Iterator[Term]]) -> Iterator[Term]:
@@ -232,7 +243,7 @@ class _Search:
         return True
 
     def _list(self, term: Feature, key: Denotation, room: int) -> bool:
-        """Whether a feature needs a place of its own. Of equals, a concept beats a 0-or-1 number."""
+        """Whether a feature needs a place of its own. A concept displaces an equal number."""
         rival = self.features.get(key)
         if (rival is None and room) or (
             isinstance(rival, dl.Number)

@@ -139,9 +139,8 @@ class Assembler:
 
     def _primitive(self, term: dl.Primitive) -> int:
         language, (basis, name, value, _), sort = self.language, term.origin, term.sort
-        if term not in (
-            named.get(term.text) for named in (language.concepts, language.roles, language.numbers)
-        ):
+        names = language.concepts, language.roles, language.numbers
+        if all(term != named.get(term.text) for named in names):
             raise RelplanError(f"'{term}' is not in this domain's vocabulary")
         if basis is Basis.CHOSEN:
             elements = self._table(Interpretation.choice_elements, name)

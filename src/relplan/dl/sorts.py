@@ -39,7 +39,8 @@ class Sorts:
             for fluent in vocabulary.fluents
             if fluent.kind is Kind.ACTION and fluent.range not in ("int", "real")
         }
-        holding = [(root,) for root in sorted(set(self.root.values()))] + [*self.grids]
+        holding: list[Sort] = [(root,) for root in sorted(set(self.root.values()))]
+        holding += self.grids
         holding += [self.signature(fluent) for fluent in facts if self.lives_on_sort(fluent)]
         self.all = tuple(filter(None, dict.fromkeys([*holding, *self.of_action.values()])))
         self.action_only = frozenset(self.all) - {*holding}

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
-from typing import ClassVar, Generic, Literal, NamedTuple, TypeVar, dataclass_transform
+from typing import ClassVar, Literal, NamedTuple, TypeVar, dataclass_transform
 
 from relplan.diagnostics import RelplanError
 from relplan.dl.sorts import GLOBAL, Sort, sort_name
@@ -154,6 +154,11 @@ class Quantity(Primitive, Number):
 class Relation(Primitive, Role):
     target: Sort
 
+    @property
+    def place(self) -> int:
+        """For a role to a tuple's component: which one, from 1."""
+        return self.origin.places[0] + 1
+
 
 @node
 class Not(Concept):
@@ -236,7 +241,7 @@ class Holds(Concept):
     def __post_init__(self) -> None:
         _agree(self.role, self.role.sort, self.first.target)
         _agree(self.role, self.role.target, self.second.target)
-        places = f"{self.first.origin.places[0] + 1}, {self.second.origin.places[0] + 1}"
+        places = f"{self.first.place}, {self.second.place}"
         text = f"holds[{sort_name(self.first.sort)}]({self.role}, {places})"
         self._define(text, self.first.sort, self.role)
 
