@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -145,3 +146,9 @@ def test_instances_from_python_are_checked():
 def test_bad_expressions_are_refused(text):
     with pytest.raises(RelplanError, match="input:"):
         expression(text)
+
+
+def test_the_language_references_example_is_clean():
+    page = (Path(__file__).parents[2] / "docs" / "language.md").read_text(encoding="utf-8")
+    reading = read(page.split("```rddl\n")[1].split("```")[0])
+    assert (reading.diagnostics, reading.sound_problem().instance.horizon) == ((), 20)

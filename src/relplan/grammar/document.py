@@ -163,8 +163,9 @@ class _DocumentBuilder(ExpressionBuilder):
     def members(self, type_name: Token, names: list[Token] | None) -> Members:
         return Members(type_name, names or [])
 
-    def facts(self, keyword: Token, *facts: Token | Fact) -> Section:
-        return keyword.text, [each.fact if isinstance(each, Token) else each for each in facts]
+    def facts(self, keyword: Token, *parts: Token | Fact) -> Section:
+        runs = (part.facts if isinstance(part, Token) else [part] for part in parts)
+        return keyword.text, [fact for run in runs for fact in run]
 
     def fact(
         self, negation: Token | None, name: Token, names: list[Token] | None, value: Value | None

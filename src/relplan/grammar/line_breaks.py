@@ -137,9 +137,9 @@ class Statement:
             loosest = min(levels.values())
             cuts = [index for index, level in levels.items() if level == loosest]
             return self._cut(span, cuts, extra=int(follows_on))
-        if greedy < span.stop and texts[greedy] == "if":
-            return [span._replace(start=greedy)] if greedy > span.start else []
-        if greedy < span.stop:
+        if span.start < greedy < span.stop and texts[greedy] == "if":
+            return [span._replace(start=greedy)]
+        if greedy < span.stop and texts[greedy] == "_":
             body = self.partner[greedy + 1] + 1
             after = self.partner.get(body, body) + 1
             if texts[body] not in _OPENERS or texts[after : span.stop] not in ([], [";"]):

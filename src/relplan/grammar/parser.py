@@ -128,9 +128,12 @@ class _Parser:
         while states and "_BROKEN" not in self.table[states[-1]]:
             states.pop()
         kept = max(len(states) - 1, 0)
-        dropped = [each for each in values[kept:] if isinstance(each, Token)]
+        dropped = []
+        for value in values[kept:]:
+            is_inlined = isinstance(value, Tree) and value.data.startswith("_")
+            dropped += value.children if is_inlined else [value]
         del values[kept:]
-        return dropped
+        return [each for each in dropped if isinstance(each, Token)]
 
     def _skip_statement(self, token: Token, dropped: list[Token]) -> Token:
         """Skip past the next `;`, or up to the `}` that closes the section."""
@@ -145,7 +148,7 @@ class _Parser:
                 opened += 1
             elif token.text == "}":
                 opened, unclosed = (opened - 1, unclosed) if opened else (0, unclosed - 1)
-            ends = (token.text == ";" or token.fact) if in_block else token.text == "}"
+            ends = token.text == (";" if in_block else "}")
             self.previous, token = token, next(self.tokens)
             if ends and not opened:
                 break

@@ -40,12 +40,13 @@ class Token(NamedTuple):
     type: str
     text: str
     at: Location
-    fact: Fact | None = None
+    facts: tuple[Fact, ...] = ()
 
 
 def tokenize(source: Source, whole_facts: bool = False) -> Iterator[Token]:
-    """With `whole_facts`, a plainly written fact is one token: large instances are little else."""
+    """With `whole_facts`, plainly written facts in a row are one token, for large instances."""
     in_facts, at_statement, previous = False, False, ""
+    facts: list[Fact] = []
     for number, line in enumerate(source.lines, 1):
         position = 0
         while True:
@@ -53,12 +54,15 @@ def tokenize(source: Source, whole_facts: bool = False) -> Iterator[Token]:
                 name, listed, value = found.groups()
                 at = Location(source, number, found.start(1) + 1)
                 arguments = tuple(map(str.strip, listed.split(","))) if listed else ()
-                fact = Fact(name, arguments, True if value is None else value_of(value), at=at)
-                yield Token("FACT", name, at, fact)
+                facts.append(Fact(name, arguments, value_of(value) if value else True, at=at))
             elif found := _TOKEN.match(line, position):
                 kind = found.lastgroup or ""
                 text = found[kind]
-                yield Token(kind, text, Location(source, number, found.start(kind) + 1))
+                at = Location(source, number, found.start(kind) + 1)
+                if facts:
+                    yield Token("FACTS", facts[0].fluent, facts[0].at or at, tuple(facts))
+                    facts.clear()
+                yield Token(kind, text, at)
                 if whole_facts and kind != "COMMENT":
                     opens = text == "{" and previous in ("init-state", "non-fluents")
                     in_facts = opens or (in_facts and text != "}")
