@@ -71,6 +71,7 @@ def test_a_file_wins_over_a_name_but_a_folder_does_not(tmp_path, monkeypatch):
         ("sysadmn", 1, "did you mean 'sysadmin'"),
         ("Tamarisk", 1, "Tamarisk_MDP_ippc2014"),
         ("missing.rddl", None, "cannot read missing.rddl"),
+        (".", None, "is a folder"),
         ("sysadmin", 11, "no instance 11"),
         ("sysadmin", "7-5", "write 5-7"),
         ("sysadmin", "5-7", "one instance is needed"),

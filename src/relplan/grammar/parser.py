@@ -128,7 +128,7 @@ class _Parser:
         while states and "_BROKEN" not in self.table[states[-1]]:
             states.pop()
         kept = max(len(states) - 1, 0)
-        dropped = []
+        dropped: list[Any] = []
         for value in values[kept:]:
             is_inlined = isinstance(value, Tree) and value.data.startswith("_")
             dropped += value.children if is_inlined else [value]
