@@ -76,8 +76,8 @@ def domain_path(domain: str | Path) -> Path:
     if path := bundled.get(domain) or repository_domains().get(domain):
         return path
     if domain and os.path.isdir(domain):  # noqa: PTH112
-        hint = f"name the files in it, such as {Path(domain, 'domain.rddl')}"
-        raise RelplanError(f"{domain} is a folder", hint=hint)
+        advice = f"name the files in it, such as {Path(domain, 'domain.rddl')}"
+        raise RelplanError(f"{domain} is a folder", hint=advice)
     if Path(domain).suffix or os.sep in domain:
         return Path(domain)
     related = [name for name in repository_domains() if name.lower().startswith(domain.lower())]
