@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import linecache
 import sys
+from collections import Counter
 
 import numpy as np
 
@@ -28,15 +29,17 @@ class InstanceBuilder:
 
     def __init__(self) -> None:
         self._objects: dict[str, list[str]] = {}
+        self._counts = Counter[tuple[str, str]]()
         self._non_fluents: list[Fact] = []
         self._initial_state: list[Fact] = []
 
     def objects(self, type_name: str, count: int, prefix: str | None = None) -> list[str]:
         """Add `count` objects to a type and return their names: `computer1`, `computer2`, ..."""
-        known = self._objects.setdefault(type_name, [])
-        numbers = range(len(known) + 1, len(known) + count + 1)
-        names = [f"{prefix or type_name}{number}" for number in numbers]
-        known += names
+        prefix = prefix or type_name
+        first = self._counts[type_name, prefix] + 1
+        names = [f"{prefix}{number}" for number in range(first, first + count)]
+        self._counts[type_name, prefix] += len(names)
+        self._objects.setdefault(type_name, []).extend(names)
         return names
 
     def non_fluent(self, fluent: str, *arguments: str, value: Value | np.generic = True) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from relplan.generators import rddl
+from relplan.generators import pddl, rddl
 from relplan.generators.functions import Generator
 
 BUNDLED: dict[str, Generator] = {
@@ -10,4 +10,10 @@ BUNDLED: dict[str, Generator] = {
     "academic-advising": rddl.academic_advising,
     "game-of-life": rddl.game_of_life,
     "wildfire": rddl.wildfire,
+    "gripper": pddl.gripper,
+    "blocksworld": pddl.blocksworld,
+    "miconic": pddl.miconic,
+    "visitall": pddl.visitall,
+    "spanner": pddl.spanner,
+    "delivery": pddl.delivery,
 }

@@ -19,6 +19,7 @@ import numpy as np
 from relplan.diagnostics import Location, RelplanError, did_you_mean
 from relplan.generators.builder import python_line
 from relplan.generators.source import InstanceSource, Size, check_invariants, show_size
+from relplan.grammar.pddl.problem import completed
 from relplan.grammar.rddl import check_instance
 from relplan.model.problem import Domain, Instance, Problem
 from relplan.store import read_source
@@ -149,6 +150,7 @@ class FunctionSource(InstanceSource):
                 raise RelplanError(f"{setting} must be a whole number", made.at or self.at)
         try:
             with _users_code(self.path, f"{self.name} made a malformed instance"):
+                made = completed(self.domain, made) if self.domain.classical else made
                 problem = check_instance(self.domain, made)
                 check_invariants(problem)
         except RelplanError as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from relplan.diagnostics import Diagnostic, RelplanError
 from relplan.grammar.formatter import format_rddl
+from relplan.grammar.pddl.names import is_pddl
 from relplan.store import read_source, write_atomically
 
 
@@ -21,6 +22,8 @@ def format_files(files: Iterable[str | Path] | str | Path, check: bool = False) 
     for path in map(Path, [files] if isinstance(files, str | Path) else files):
         try:
             source = read_source(path)
+            if is_pddl(source):
+                raise RelplanError(f"{path} is PDDL, and only RDDL files can be formatted")
             if (text := format_rddl(source)) != source.text:
                 if not (check or (path.is_file() and os.access(path, os.W_OK))):
                     raise RelplanError(f"cannot rewrite {path}: it is not a writable file")

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from relplan.diagnostics import RelplanError
 from relplan.domains.catalog import domain_path, numbered_instances
+from relplan.grammar.pddl.names import is_pddl
+from relplan.grammar.pddl.reader import read_pddl
 from relplan.grammar.rddl import Reading, read_rddl
 from relplan.model.problem import Domain, Problem
 from relplan.store import read_source
@@ -43,7 +45,9 @@ def _read(domain: str | Path, instances: Iterable[InstanceName] | InstanceName |
 
 def read_files(domain: Path, instances: Iterable[Path]) -> Reading:
     """The one place that picks a reader for the files' language."""
-    return read_rddl(read_source(domain), [read_source(path) for path in instances])
+    source = read_source(domain)
+    read = read_pddl if is_pddl(source) else read_rddl
+    return read(source, [read_source(path) for path in instances])
 
 
 def instance_paths(
