@@ -1,15 +1,18 @@
 """Preconditions, sorted by what it takes to keep them.
 
-A *guard* says when one Boolean action may be taken, whatever else is. A *cap* can only be broken by
-adding choices, so once broken it stays so. A *demand* is any other clause: choices may mend it.
+A *guard* says when one Boolean action may be taken, whatever else is, and a *bound* how large one
+numeric action may be. The other clauses are *joint*: a *cap* can only be broken by adding choices,
+so once broken it stays so, and a *demand* may be mended by them.
 """
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from relplan.compiler.bounds import NO_LIMIT, Bound, bounds_in
 from relplan.compiler.passes import (
     RENAMED,
     aggregate,
@@ -66,20 +69,16 @@ def head_parameters(fluent: Fluent) -> tuple[Parameter, ...]:
 class Constraints:
     def __init__(self, domain: Domain) -> None:
         self._domain = domain
-        self._acting = {fluent.name for fluent in domain.fluents_of(Kind.ACTION)}
-        for cpf in domain.cpfs:
-            is_intermediate = domain.fluent_named[cpf.fluent].kind is Kind.INTERMEDIATE
-            if is_intermediate and self.reads_action(cpf.body):
-                self._acting.add(cpf.fluent)
+        actions = domain.fluents_of(Kind.ACTION)
+        self._numeric = {fluent.name for fluent in actions if fluent.range in ("int", "real")}
+        self._acting = self._affected_by({fluent.name for fluent in actions})
+        self._choosing = self._affected_by({fluent.name for fluent in actions} - self._numeric)
         self.guard_clauses: dict[str, list[Clause]] = defaultdict(list)
+        self._bounds: list[tuple[Clause, Bound]] = []
         self.joint: list[Clause] = []
         for precondition in domain.preconditions:
             for clause in self._split(Clause((), (), normalise(precondition), precondition)):
-                match clause.condition:
-                    case Operation(Operator.NOT, (FluentRef(name),)) if self._is_switch(name):
-                        self.guard_clauses[name].append(clause)
-                    case _:
-                        self.joint.append(clause)
+                self._file(clause)
         self.read_jointly = {name for c in self.joint for name in fluents_read(c.condition)}
         self.guards = {
             name: combine(Operator.AND, map(self.guard, clauses))
@@ -94,6 +93,36 @@ class Constraints:
         assert isinstance(clause.condition, Operation)
         action = clause.condition.operands[0]
         assert isinstance(action, FluentRef)
+        parameters, (excused,) = self._at_head(clause, action)
+        return aggregate(Aggregator.FORALL, parameters, excused)
+
+    def limit(self, fluent: Fluent, sign: int, static: bool) -> Expression:
+        """The most that `sign` times a numeric action may be, over its `head_parameters`.
+
+        With `static`, only by the bounds that read no state.
+        """
+        limits: list[Expression] = []
+        for clause, bound in self._bounds:
+            if (bound.action.name, bound.sign) == (fluent.name, sign):
+                highest = bound.highest(whole=fluent.range == "int")
+                parameters, (excused, value) = self._at_head(clause, bound.action, highest)
+                limit = Conditional(excused, NO_LIMIT, value)
+                if not static or self.is_static(limit):
+                    limits.append(aggregate(Aggregator.MINIMUM, parameters, limit))
+        return functools.reduce(lambda *pair: Operation(Operator.MIN, pair), limits or [NO_LIMIT])
+
+    def is_static(self, expression: Expression) -> bool:
+        """Whether it reads nothing but non-fluents and actions."""
+        kinds = {self._domain.fluent_named[name].kind for name in fluents_read(expression)}
+        return kinds <= {Kind.NON_FLUENT, Kind.ACTION}
+
+    def _at_head(
+        self, clause: Clause, action: FluentRef, *more: Expression
+    ) -> tuple[list[Parameter], list[Expression]]:
+        """Restate a clause for the action's `head_parameters`.
+
+        Gives the parameters left over, and whether the clause is beside the point, then `more`.
+        """
         heads = head_parameters(self._domain.fluent_named[action.name])
         remaining = dict(clause.parameters)
         names = {name: name for name in (*remaining, *dict(heads))}
@@ -104,8 +133,33 @@ class Constraints:
                 del remaining[argument.name]
             else:
                 mismatches.append(Operation(Operator.UNEQUAL, (Variable(head.name), argument)))
-        body = rename_shadows(combine(Operator.OR, (*mismatches, *clause.excuses)), names)
-        return aggregate(Aggregator.FORALL, (Parameter(*pair) for pair in remaining.items()), body)
+        excused = combine(Operator.OR, (*mismatches, *clause.excuses))
+        restated = [rename_shadows(part, names) for part in (excused, *more)]
+        return [Parameter(*pair) for pair in remaining.items()], restated
+
+    def _affected_by(self, actions: set[str]) -> set[str]:
+        """These actions, and the intermediate fluents that depend on them."""
+        affected = set(actions)
+        for cpf in self._domain.cpfs:
+            is_intermediate = self._domain.fluent_named[cpf.fluent].kind is Kind.INTERMEDIATE
+            if is_intermediate and affected & fluents_read(cpf.body):
+                affected.add(cpf.fluent)
+        return affected
+
+    def _file(self, clause: Clause) -> None:
+        # Parameters that were bound after an excuse may share a name with a variable inside it.
+        names = {name: name for name, _ in clause.parameters}
+        clause = replace(clause, excuses=tuple(rename_shadows(e, names) for e in clause.excuses))
+        match clause.condition:
+            case Operation(Operator.NOT, (FluentRef(name, arguments),)) if self._is_switch(name):
+                if not any(map(self.reads_action, arguments)):
+                    self.guard_clauses[name].append(clause)
+                    return
+        found = bounds_in(clause.condition, self.reads_action)
+        bounds = [bound for bound in found if bound.action.name in self._numeric]
+        self._bounds += [(clause, bound) for bound in bounds]
+        if not any(bound.exact for bound in bounds):
+            self.joint.append(clause)
 
     def caps_and_demands(self, nonnegative: Collection[str]) -> tuple[list[Clause], list[Clause]]:
         """`nonnegative` names the non-fluents that have no negative value in this instance."""
@@ -124,7 +178,7 @@ class Constraints:
         def part(condition: Expression, **changes: object) -> Iterator[Clause]:
             return self._split(replace(clause, condition=condition, **changes))  # type: ignore[arg-type]
 
-        match _push_negation(clause.condition):
+        match push_negation(clause.condition):
             case Operation(Operator.AND, operands):
                 for operand in operands:
                     yield from part(operand)
@@ -164,10 +218,16 @@ class Constraints:
                     return value >= 0
                 case FluentRef(name):
                     return name in nonnegative or self._domain.fluent_named[name].range == "bool"
+                case Aggregation(Aggregator.SUM, _, body):
+                    return is_nonnegative(body)
+                case Operation(Operator.ADD | Operator.MULTIPLY, parts):
+                    return all(map(is_nonnegative, parts))
+                case Aggregation(quantifier):
+                    return quantifier in _OTHER_QUANTIFIER
             return isinstance(operand, Operation) and operand.operator in _TRUTH_VALUED
 
         match expression:
-            case _ if not self.reads_action(expression):
+            case _ if self._choosing.isdisjoint(fluents_read(expression)):
                 return set()
             case FluentRef(name, arguments) if self._is_switch(name) and not of(*arguments):
                 return {1}
@@ -175,6 +235,10 @@ class Constraints:
                 return of(*operands)
             case Operation(Operator.MULTIPLY, operands) if all(map(is_nonnegative, operands)):
                 return of(*operands)
+            case Operation(Operator.EQUAL, (total, Constant(0))) if is_nonnegative(total):
+                return of(total, sign=-1)
+            case Conditional(test, then, otherwise) if not of(test):
+                return of(then, otherwise)
             case Operation(Operator.NOT | Operator.NEGATE, operands):
                 return of(*operands, sign=-1)
             case Operation(
@@ -189,32 +253,11 @@ class Constraints:
 _TRUTH_VALUED = {*_OPPOSITE, Operator.NOT, Operator.EQUIVALENT}
 
 
-def shortfall(clause: Clause) -> Expression:
-    """How far a clause is from holding: 0 if it holds. It gives a search a slope to follow."""
-
-    def gap(condition: Expression) -> Expression:
-        match _push_negation(condition):
-            case Operation(Operator.AND, operands):
-                return combine(Operator.ADD, map(gap, operands))
-            case Aggregation(Aggregator.FORALL, parameters, body):
-                return Aggregation(Aggregator.SUM, parameters, gap(body))
-            case Operation(Operator.AT_LEAST | Operator.GREATER, (high, low)) | Operation(
-                Operator.AT_MOST | Operator.LESS, (low, high)
-            ):
-                distance = Operation(Operator.SUBTRACT, (low, high))
-                penalty = Operation(Operator.ADD, (Constant(1), distance))
-                return Conditional(condition, Constant(0), penalty)
-        return negation(condition)
-
-    body = Conditional(combine(Operator.OR, clause.excuses), Constant(0), gap(clause.condition))
-    return aggregate(Aggregator.SUM, clause.parameters, body)
-
-
-def _push_negation(expression: Expression) -> Expression:
+def push_negation(expression: Expression) -> Expression:
     """Move a negation at the top one level down, where that can be done."""
     match expression:
         case Operation(Operator.NOT, (Operation(Operator.NOT, (inner,)),)):
-            return _push_negation(inner)
+            return push_negation(inner)
         case Operation(Operator.NOT, (Operation(operator, operands),)) if operator in _OPPOSITE:
             if operator in (Operator.AND, Operator.OR):
                 operands = tuple(map(negation, operands))

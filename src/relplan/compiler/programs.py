@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from relplan.compiler.constraints import head_parameters, shortfall
+from relplan.compiler.constraints import head_parameters
 from relplan.compiler.lowering import Lowering
 from relplan.compiler.passes import combine, fluents_read, in_next_state, normalise
 from relplan.compiler.routine import Program
 from relplan.compiler.schema import Schema
+from relplan.compiler.slopes import fingerprint, shortfall
 from relplan.model.expressions import (
     Aggregation,
     Aggregator,
@@ -82,6 +83,27 @@ class Programs:
         return Program(lowering)
 
     @cached_property
+    def permitted(self) -> Program:
+        """Outputs whether all the preconditions hold."""
+        holding = combine(Operator.AND, map(normalise, self._domain.preconditions))
+        return self.computing([Output("the preconditions", holding, True)])
+
+    @cached_property
+    def shortfall(self) -> Program:
+        """Outputs how far the joint clauses are from holding."""
+        missing = shortfall(self.schema.constraints.joint)
+        return self.computing([Output("the preconditions", missing, False)])
+
+    @cached_property
+    def bounds(self) -> Program:
+        """Outputs each numeric action's lowest value, negated, and then each one's highest."""
+        return self._bounds(static=False)
+
+    @cached_property
+    def static_bounds(self) -> Program:
+        return self._bounds(static=True)
+
+    @cached_property
     def guards(self) -> Program:
         """Outputs a flag for NOTHING and for each choice of a Boolean action."""
         outputs = [Output("the guard", Constant(True), True)]
@@ -94,13 +116,13 @@ class Programs:
         return self.computing(outputs)
 
     def joint(self, nonnegative: frozenset[str]) -> Program:
-        """Outputs whether the caps hold, and the demands' shortfall."""
+        """Outputs whether the caps hold, then the demands' shortfall and its fingerprint."""
         if nonnegative not in self._joint:
             caps, demands = self.schema.constraints.caps_and_demands(nonnegative)
             holding = combine(Operator.AND, (clause.formula() for clause in caps))
-            missing = combine(Operator.ADD, map(shortfall, demands))
             name = "the preconditions"
-            outputs = Output(name, holding, True), Output(name, missing, False)
+            slopes = (Output(name, slope(demands), False) for slope in (shortfall, fingerprint))
+            outputs = Output(name, holding, True), *slopes
             self._joint[nonnegative] = self.computing(outputs)
         return self._joint[nonnegative]
 
@@ -109,6 +131,17 @@ class Programs:
         for output in outputs:
             lowering.output(*output)
         return Program(lowering)
+
+    def _bounds(self, static: bool) -> Program:
+        numeric = [f for f in self._domain.fluents_of(Kind.ACTION) if f.range in ("int", "real")]
+        limit = self.schema.constraints.limit
+        return self.computing(
+            [
+                Output(f.name, limit(f, sign, static), False, head_parameters(f), f.name)
+                for sign in (-1, 1)
+                for f in numeric
+            ]
+        )
 
     def _lowering(self, expressions: Iterable[Expression]) -> Lowering:
         lowering = Lowering(self.schema)

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 
+from relplan.compiler.amounts import Amounts
 from relplan.compiler.choices import Chooser
 from relplan.compiler.layout import FIRST_STATE_SLOT, Layout
 from relplan.compiler.programs import Programs
+from relplan.compiler.referee import Referee
 from relplan.compiler.routine import Routine, SimulationError
 from relplan.compiler.tables import Tables
 from relplan.diagnostics import RelplanError
 from relplan.kernels.random import episode_streams
 from relplan.mdp.interface import (
     MDP,
-    NOTHING,
     Actions,
     Bools,
     Floats,
@@ -29,6 +32,7 @@ from relplan.mdp.interface import (
 from relplan.mdp.structure import Structure
 from relplan.model.expressions import Expression
 from relplan.model.problem import Domain, Problem
+from relplan.problems.names import Names
 from relplan.problems.reading import read_problem
 
 # A path is kept in a real, which holds this many bits exactly.
@@ -66,9 +70,25 @@ class RelationalMDP(MDP):
         limit = 1 if domain.classical else instance.max_actions
         self._settable = len(np.unique(self.layout.choice_settings[1:, 0]))
         self.max_choices = self._settable if limit is None else min(limit, self._settable)
-        self._max_actions = limit
         self._chooser = Chooser(self.programs, self.layout, self.max_choices)
+        parts = self.programs, self.layout, self._chooser
+        self.amounts = Amounts(*parts, limit) if self.amount_count else None
+        self.referee = Referee(*parts, self.amounts, limit, instance.at)
         self._step = Routine(self.programs.step, self.layout)
+
+    def __reduce__(self) -> tuple[type[RelationalMDP], tuple[Problem]]:
+        """Machine code stays behind, and a copy in another process finds it in the cache."""
+        return RelationalMDP, (self.problem,)
+
+    @cached_property
+    def names(self) -> Names:
+        """Facts, actions and expressions by name."""
+        return Names(self.problem, self.programs, self.layout, self.referee, self._start)
+
+    @property
+    def has_quick_masks(self) -> bool:
+        """Whether `legal` does without judging the joint preconditions for each choice."""
+        return self._chooser.is_tabled or not self.programs.schema.constraints.joint
 
     @cached_property
     def structure(self) -> Structure:
@@ -76,7 +96,7 @@ class RelationalMDP(MDP):
         if self.problem.domain.classical:
             read = np.ones_like(read)
         elif self.programs.schema.constraints.joint:
-            read = read | self._chooser.joint.read_flags
+            read = read | self._chooser.completer.routine.read_flags
         return self.layout.structure(read)
 
     def choice_name(self, choice: int) -> str:
@@ -89,19 +109,32 @@ class RelationalMDP(MDP):
 
     def step(self, states: States, actions: Actions, check: bool = True) -> Floats:
         if check:
-            self._refuse_illegal(states, actions)
+            self.referee.refuse_illegal(states, actions)
         rewards: Floats = self._step(states, actions)[1][0]
         return rewards
 
-    def legal(self, states: States, chosen: Indices | None = None) -> Bools:
-        return self._chooser.legal(states, chosen)
+    def legal(
+        self, states: States, chosen: Indices | None = None, amounts: Floats | None = None
+    ) -> Bools:
+        """As `MDP.legal`, with the numeric actions at `amounts`, or else at their defaults."""
+        if self.amounts is None:
+            return self._chooser.legal(states, chosen)
+        return self.amounts.legal(states, chosen, amounts)
 
     def random_actions(self, states: States) -> Actions:
-        found, choices = self._chooser.random(states)
+        if self.amounts is None:
+            found, choices = self._chooser.random(states)
+            actions = Actions(choices)
+        else:
+            found, actions = self.amounts.random(states)
         if not (found | states.done).all():
             step = states.steps[np.argmin(found | states.done)] + 1
-            raise SimulationError(f"no legal action was found at step {step} of {self.name}")
-        return Actions(choices)
+            raise SimulationError(
+                f"no legal action was found at step {step} of {self.name}",
+                self.problem.instance.at,
+                "the preconditions must allow some action in every state that is not terminal",
+            )
+        return actions
 
     def starts(self) -> Outcomes:
         return Outcomes(np.zeros(1, np.int64), np.ones(1), np.zeros(1), self.reset(1))
@@ -147,28 +180,18 @@ class RelationalMDP(MDP):
             start.done[:] = Routine(self.programs.start, layout)(start)[0][0]
         return start
 
-    @cached_property
-    def _preconditions(self) -> Routine:
-        return Routine(self.programs.preconditions, self.layout)
 
-    def _refuse_illegal(self, states: States, actions: Actions) -> None:
-        choices = np.asarray(actions.choices)
-        if self._max_actions is not None and len(choices) > self._max_actions:
-            counts = np.count_nonzero(choices, axis=0) * ~states.done
-            if counts.max(initial=0) > self._max_actions:
-                raise SimulationError(
-                    f"{counts.max()} actions in one step break "
-                    f"max-nondef-actions = {self._max_actions}",
-                    self.problem.instance.at,
-                )
-        if self.problem.domain.preconditions:
-            self._preconditions(states, actions)
-        if self.problem.domain.classical:
-            idle = np.flatnonzero(~choices.any(axis=0) & ~states.done)
-            if len(idle) and not self.legal(states.take(idle))[NOTHING].all():
-                raise SimulationError("doing nothing is illegal: a plan takes one action a step")
-
-
-def load(domain: str | Path, instance: str | Path | int | None = None) -> RelationalMDP:
+def load(
+    domain: str | Path, instance: str | Path | int | None = None, horizon: int | None = None
+) -> RelationalMDP:
     """Compile a domain and an instance, each given by name or by path."""
-    return RelationalMDP(read_problem(domain, instance))
+    return RelationalMDP(with_horizon(read_problem(domain, instance), horizon))
+
+
+def with_horizon(problem: Problem, horizon: int | None) -> Problem:
+    """The problem with another horizon, if one is given."""
+    if horizon is None:
+        return problem
+    if not isinstance(horizon, Integral) or not 0 <= horizon < 2**31:
+        raise RelplanError(f"the horizon must be a whole number of steps, not {horizon!r}")
+    return Problem(problem.domain, dataclasses.replace(problem.instance, horizon=int(horizon)))
