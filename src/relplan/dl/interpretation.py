@@ -187,7 +187,7 @@ class Interpretation:
         if fluent.range != "bool":
             return table.arguments
         if not table.default:
-            return table.arguments[table.values != 0]
+            return table.arguments.compress(table.values != 0, axis=0)
         tuples = self._product(fluent)
         false = np.isin(self._keys(tuples), self._keys(table.arguments[table.values == 0]))
         return tuples.compress(~false, axis=0)
