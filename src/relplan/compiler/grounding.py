@@ -9,9 +9,14 @@ from numpy.typing import NDArray
 
 from relplan.compiler import recipes
 from relplan.compiler.joins import Frame, Rows, refuse_past_limit, row_keys
-from relplan.compiler.layout import FALSE_SLOT, Layout, is_flag
+from relplan.compiler.layout import FALSE_SLOT, Layout, is_flag, refuse_large_scratch
 from relplan.compiler.lowering import Lowering
+from relplan.compiler.support import EVERYWHERE
+from relplan.diagnostics import RelplanError
 from relplan.mdp.interface import Indices
+
+# Each takes 4 or 8 bytes.
+MAX_COLUMN_ENTRIES = 100_000_000
 
 
 class Grounding:
@@ -20,9 +25,16 @@ class Grounding:
         self._scopes = [None, *lowering.scopes]
         self.frames = [Frame.unit()]
         self._projected: dict[int, Rows] = {}
+        total = 0
         for scope in lowering.scopes:
             self.frames.append(self._frame(scope))
-            refuse_past_limit(sum(map(len, self.frames)), "combinations of objects in all")
+            total += len(self.frames[-1])
+            refuse_past_limit(total, "combinations of objects in all")
+        per_binding = recipes.ObjectsOf | recipes.StaticValues | recipes.Slots
+        entries = sum(
+            len(self.frames[c.scope]) for c in lowering.columns if isinstance(c, per_binding)
+        )
+        refuse_past_limit(entries, "ground reads of fluents", MAX_COLUMN_ENTRIES)
 
         # Indexed by `is_flag`. Outputs come first, so that they can be copied out together.
         self.slot_counts = [layout.number_slots, layout.flag_slots]
@@ -31,8 +43,9 @@ class Grounding:
         areas = [column for column in lowering.columns if isinstance(column, recipes.Area)]
         for area in sorted(areas, key=lambda area: not area.is_output):
             self._first_slots[area] = self.slot_counts[area.is_flag]
-            self.slot_counts[area.is_flag] += len(self.frames[area.scope])
+            self.slot_counts[area.is_flag] += len(self.frames[area.scope]) * area.width
             self.output_counts[area.is_flag] += len(self.frames[area.scope]) * area.is_output
+        refuse_large_scratch(*self.slot_counts)
 
         self.read_flags = np.zeros(layout.flag_slots, np.bool_)
         self._noises = 0
@@ -50,6 +63,15 @@ class Grounding:
                 _, distinct, places = np.unique(keys, return_index=True, return_inverse=True)
                 self._projected[len(self.frames)] = places
                 return Frame.of(variables, tuples[distinct])
+            case recipes.Matrices(projection, row, column, at):
+                rows, columns = self._tables.objects.shape((row.type, column.type))
+                if rows != columns or not rows:
+                    shape = f"{rows} rows ({row.type}) and {columns} columns ({column.type})"
+                    raise RelplanError(f"this matrix must be square and not empty: {shape}", at)
+                grid = self._tables.joiner.extend(
+                    self.frames[projection], (row, column), EVERYWHERE
+                )
+                return Frame(np.zeros_like(grid.origins), grid.columns)
 
     def _column(self, column: recipes.Column) -> NDArray[Any]:
         tables, fluents = self._tables, self._tables.schema.domain.fluent_named
@@ -79,9 +101,27 @@ class Grounding:
                 return np.array([self._first_slots[column]])
             case recipes.AreaSlots(area):
                 return self._first_slots[area] + self._projected[area.scope]
+            case recipes.MatrixSlots():
+                return self._matrix_slots(column)
+            case recipes.Side(scope):
+                return np.array(tables.objects.shape([self._matrices(scope).row.type]))
             case recipes.FirstNoise(scope, _):
                 self._noises += len(self.frames[scope])
                 return np.array([self._noises - len(self.frames[scope])])
+
+    def _matrices(self, scope: int) -> recipes.Matrices:
+        recipe = self._scopes[scope]
+        assert isinstance(recipe, recipes.Matrices)
+        return recipe
+
+    def _matrix_slots(self, column: recipes.MatrixSlots) -> Rows:
+        matrices, objects = self._matrices(column.area.scope), self._tables.objects
+        places = self._projected[matrices.projection]
+        for name, type_name in (matrices.row, matrices.column):
+            places = places * len(objects.members[type_name])
+            if column.is_entry:
+                places += objects.positions[type_name][self.frames[column.scope].columns[name]]
+        return self._first_slots[column.area] + places
 
     def _typed(self, fluent: str, values: NDArray[np.float64]) -> NDArray[Any]:
         flag = is_flag(self._tables.schema.domain.fluent_named[fluent])

@@ -21,9 +21,11 @@ MAX_BINDINGS = 30_000_000
 Rows = NDArray[np.int64]
 
 
-def refuse_past_limit(count: int, what: str = "combinations of objects in one expression") -> None:
-    if count > MAX_BINDINGS:
-        message = f"the problem is too large: {count:,} {what}, and the limit is {MAX_BINDINGS:,}"
+def refuse_past_limit(
+    count: int, what: str = "combinations of objects in one expression", limit: int = MAX_BINDINGS
+) -> None:
+    if count > limit:
+        message = f"the problem is too large: {count:,} {what}, and the limit is {limit:,}"
         raise RelplanError(message, hint="use fewer objects, or fewer variables at once")
 
 
@@ -73,7 +75,7 @@ class Frame:
     def __len__(self) -> int:
         return len(self.origins)
 
-    def take(self, rows: NDArray[np.generic], added: Mapping[str, Indices] | None = None) -> Frame:
+    def take(self, rows: Rows, added: Mapping[str, Indices] | None = None) -> Frame:
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Frame(self.origins[rows], {**columns, **(added or {})})
 

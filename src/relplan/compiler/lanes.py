@@ -19,9 +19,12 @@ from relplan.compiler.layout import LANES
 
 BIT, BYTE, INT, LONG, REAL = (*map(ir.IntType, (1, 8, 32, 64)), ir.DoubleType())
 _MASK = ir.IntType(LANES)
-_WIDENING = (BIT, BYTE, _MASK, INT, LONG, REAL)
+_WIDENING = (BIT, BYTE, INT, LONG, REAL)
 # Larger constants are reals, so that sums of counts and constants can't overflow.
 _SMALL = 1024
+# `look_up` reads a table of two 256-bit registers.
+_REGISTER_WORDS = 8
+TABLE_WORDS = 2 * _REGISTER_WORDS
 
 
 def vector_of(element: Any) -> Any:
@@ -73,6 +76,9 @@ class Value:
 
     def any(self) -> Value:
         return self.by("bitcast", _MASK).to(BIT) if self.varying else self
+
+    def is_nan(self) -> Value:
+        return self.compare("!=", self)
 
     def first_lane(self) -> Value:
         return self.by("bitcast", _MASK).by("cttz", BIT(0)).to(INT)
@@ -148,17 +154,17 @@ class Cell:
         """`set_in` is an earlier block in which to set a constant `initial` value."""
         builder = initial.lanes.builder
         self._like = initial
-        self._address = cgutils.alloca_once(builder, initial.raw.type)
+        self.address = cgutils.alloca_once(builder, initial.raw.type)
         with builder.goto_block(set_in or builder.block):
             self.set(initial)
 
     def get(self) -> Value:
-        return Value(self._like.lanes, self._like.lanes.builder.load(self._address))
+        return Value(self._like.lanes, self._like.lanes.builder.load(self.address))
 
     def set(self, value: Value) -> None:
         value = value.to(self._like.element)
         stored = value.spread() if self._like.varying else value
-        value.lanes.builder.store(stored.raw, self._address)
+        value.lanes.builder.store(stored.raw, self.address)
 
 
 class Lanes:
@@ -198,34 +204,76 @@ class Lanes:
         function = cgutils.get_or_insert_function(module, signature, f"llvm.{name}.{suffix}")
         return Value(self, self.builder.call(function, [value.raw for value in values]))
 
-    def scalar_call(self, function: Callable[..., float], *operands: Operand) -> Value:
-        """A function of `math`, lane by lane."""
-        values = self.unify(operands, REAL)
-        signature = types.float64(*[types.float64] * len(values))
-        emit = self.context.get_function(function, signature)
+    def from_libm(self, name: str, *operands: Value) -> Value:
+        """One of C's mathematical functions, lane by lane."""
+        signature = ir.FunctionType(REAL, [REAL] * len(operands))
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.per_lane(
-            lambda *scalars: Value(self, emit(self.builder, [part.raw for part in scalars])),
+            lambda *scalars: Value(self, self.builder.call(function, [s.raw for s in scalars])),
             REAL,
-            *values,
+            *(operand.to(REAL) for operand in operands),
         )
 
+    def call(self, kernel: Any, *operands: Value) -> Value:
+        """Call a kernel that returns a real and raises nothing, on uniform LONGs and REALs."""
+        kinds = tuple(types.float64 if part.element == REAL else types.int64 for part in operands)
+        kernel.compile(kinds)
+        compiled = kernel.overloads[kinds]
+        self.context.add_linking_libs([compiled.library])
+        _, result = self.context.call_internal_no_propagate(
+            self.builder, compiled.fndesc, compiled.signature, [part.raw for part in operands]
+        )
+        return Value(self, result)
+
     def per_lane(self, compute: Callable[..., Value], element: Any, *operands: Value) -> Value:
+        """`compute` on each lane's scalars, which pass through memory and so can't be BITs."""
         if not any(operand.varying for operand in operands):
             return compute(*operands)
-        result = Cell(self.constant(0, element).spread())
+        cells, result = list(map(Cell, operands)), Cell(self.constant(0, element).spread())
         with self.loop(self.constant(0), self.count) as lane:
-            scalar = compute(*(operand.lane(lane) for operand in operands)).to(element)
-            result.set(result.get().by("insert_element", scalar.raw, lane.raw))
+            scalars = (
+                self.load(cell.address, operand.element, lane) if operand.varying else operand
+                for cell, operand in zip(cells, operands, strict=True)
+            )
+            self.store(result.address, lane, compute(*scalars).to(element))
+        return result.get()
+
+    def look_up(self, table: Any, places: Value) -> Value:
+        """Each lane's entry in a table of TABLE_WORDS integers."""
+        if "+avx2" not in self.context.codegen().magic_tuple()[2].split(","):
+            return self.per_lane(lambda place: self.load(table, INT, place), INT, places)
+        builder, register = self.builder, ir.VectorType(INT, _REGISTER_WORDS)
+        signature = ir.FunctionType(register, [register] * 2)
+        permute = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx2.permd")
+        wanted, found = Cell(places), Cell(places)
+
+        def from_half(half: int) -> Value:
+            entries = self.load(table, register, self.constant(half)).raw
+            for part in map(self.constant, range(LANES // _REGISTER_WORDS)):
+                indices = self.load(wanted.address, register, part).raw
+                picked = Value(self, builder.call(permute, [entries, indices]))
+                self.store(found.address, part, picked)
+            return found.get()
+
+        result, is_high = Cell(from_half(0)), places >= _REGISTER_WORDS
+        with self.rarely(is_high):
+            result.set(is_high.choose(from_half(1), result.get()))
         return result.get()
 
     def lane_numbers(self) -> Value:
         return Value(self, ir.Constant(vector_of(INT), list(range(LANES))))
 
     @contextmanager
-    def loop(self, start: Value, stop: Value) -> Iterator[Value]:
+    def loop(self, start: Value, stop: Value, step: int = 1) -> Iterator[Value]:
         first, last = start.to(LONG).raw, stop.to(LONG).raw
-        with cgutils.for_range_slice(self.builder, first, last, LONG(1), LONG) as (index, _):
+        with cgutils.for_range_slice(self.builder, first, last, LONG(step), LONG) as (index, _):
             yield Value(self, index)
+
+    @contextmanager
+    def rarely(self, condition: Value) -> Iterator[None]:
+        """A block that runs if any lane meets the condition."""
+        with self.builder.if_then(condition.any().raw, likely=False):
+            yield
 
     def when(self, condition: Value, compute: Callable[[], Value]) -> Value:
         """`compute()` if any lane meets the condition. Else it is skipped, and gives zero."""

@@ -18,7 +18,7 @@ from relplan.mdp.interface import Bools, Floats, Indices
 from relplan.mdp.structure import ActionTable, StateTable, Structure
 from relplan.model.problem import Fluent, Kind, ground_name
 
-LANES = 16
+LANES = 32
 
 # Fixed flag slots: always false, and whether the lane's episode is still running.
 FALSE_SLOT, ALIVE_SLOT = 0, 1
@@ -26,6 +26,8 @@ FALSE_SLOT, ALIVE_SLOT = 0, 1
 # outcomes of a step.
 KEY_SLOT, PATH_SLOT = 0, 1
 FIRST_STATE_SLOT = 4
+
+MAX_SCRATCH_BYTES = 2_000_000_000
 
 
 class ChoiceBlock(NamedTuple):
@@ -38,6 +40,11 @@ class ChoiceBlock(NamedTuple):
 
 def is_flag(fluent: Fluent) -> bool:
     return fluent.range == "bool"
+
+
+def refuse_large_scratch(number_slots: int, flag_slots: int) -> None:
+    size = (8 * number_slots + flag_slots) * LANES
+    refuse_past_limit(size, "bytes of working memory", MAX_SCRATCH_BYTES)
 
 
 class Layout:
@@ -64,6 +71,7 @@ class Layout:
 
         self._place(domain.fluents_of(Kind.INTERMEDIATE, Kind.DERIVED), primed=False)
         self._place(domain.fluents_of(Kind.DERIVED), primed=True)
+        refuse_large_scratch(self.number_slots, self.flag_slots)
         self._list_choices()
 
     def slots(self, fluent: Fluent) -> slice:

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from relplan.compiler import plan, recipes
+from relplan.compiler.counting import as_counts, is_condition, only_count
+from relplan.compiler.distributions import noise_count
 from relplan.compiler.layout import is_flag
 from relplan.compiler.passes import free_variables
-from relplan.compiler.ranges import OPERAND_RANGES, fault_of, is_random, may_fault, noise_count
+from relplan.compiler.ranges import OPERAND_RANGES, fault_of, is_random, may_fault
 from relplan.compiler.schema import Assignment, Schema
 from relplan.compiler.support import EVERYWHERE, All, Listed, Support, Term, plain_terms
-from relplan.diagnostics import Location, RelplanError
+from relplan.diagnostics import Location
 from relplan.model import expressions as model
 from relplan.model.expressions import Aggregator, Expression, Operator, Parameter
 from relplan.model.problem import Kind
 
+REWARD = "the reward"
+
+_NOT_A_NUMBER = "the value is not a number (NaN), as from infinity minus infinity"
 _PICKS = (Aggregator.DISCRETE, Aggregator.UNNORMALISED_DISCRETE)
 
 
@@ -58,6 +64,8 @@ class Lowering:
         scope = recipes.TuplesOf(fluent.name, assignment.parameters)
         loop, context = self._open(_Context(subject), scope, variables)
         value = self._lower(assignment.body, context)
+        if fluent.range in ("int", "real"):
+            value = plan.Defined(value, self._fault(_NOT_A_NUMBER, assignment.body.at, context))
         kept = None
         if fluent.kind in (Kind.STATE, Kind.OBSERVATION):
             before = model.FluentRef(fluent.name, tuple(map(model.Variable, variables)))
@@ -81,6 +89,8 @@ class Lowering:
         subject = recipes.Subject(name, variables if over else ())
         loop, context = self._open(_Context(subject), scope, variables)
         value = self._lower(body, context)
+        if name == REWARD:
+            value = plan.Defined(value, self._fault(_NOT_A_NUMBER, body.at, context))
         self._store_in_area(loop, value, flag, is_output=True)
 
     def require(self, name: str, body: Expression, cause: str, at: Location | None) -> None:
@@ -123,13 +133,8 @@ class Lowering:
                     return plan.Cases(tested, cases, tuple(lowered), rest_of_cases, None)
                 fault = self._fault("the switch has no case for {object}", at, context)
                 return plan.Cases(tested, cases, self._exclusive(results, guarded), None, fault)
-            case model.Draw(distribution, parts):
-                if distribution is not model.Distribution.BERNOULLI:
-                    self.unlistable.append(expression)
-                causes = (allowed.cause(distribution) for allowed in OPERAND_RANGES[distribution])
-                faults = tuple(self._fault(cause, at, context) for cause in causes)
-                noises = tuple(self._noise(context) for _ in range(noise_count(distribution)))
-                return plan.Sample(distribution, tuple(map(here, parts)), noises, faults)
+            case model.Draw():
+                return self._draw(expression, context)
             case model.DiscreteDraw(_, names, weights, otherwise_name, normalised):
                 last = None if otherwise_name is None else here(otherwise_name)
                 chances = tuple(map(here, weights))
@@ -138,7 +143,41 @@ class Lowering:
             case model.Aggregation():
                 return self._aggregation(expression, context)
             case model.MatrixOperation():
-                raise RelplanError("matrix operators cannot be simulated", at)
+                return self._matrix(expression, context)
+
+    def _draw(self, draw: model.Draw, context: _Context) -> plan.Code:
+        distribution, table = draw.distribution, None
+        causes = (allowed.cause(distribution) for allowed in OPERAND_RANGES[distribution])
+        faults = tuple(self._fault(cause, draw.at, context) for cause in causes)
+        noises = tuple(self._noise(context) for _ in range(noise_count(distribution)))
+        operands = tuple(self._lower(part, context) for part in draw.operands)
+        if distribution is not model.Distribution.BERNOULLI:
+            self.unlistable.append(draw)
+        elif (count := only_count(operands[0])) is not None:
+            area = recipes.Area(len(self.columns), context.scope, True, width=plan.Table.SLOTS)
+            table = plan.Table(count, self._entry(area, plan.ROOT), context.scope)
+        return plan.Sample(distribution, operands, noises, faults, table)
+
+    def _matrix(self, operation: model.MatrixOperation, context: _Context) -> plan.Code:
+        """Compute whole matrices beforehand. One with no result is a fault only where read."""
+        axes, at = (operation.row, operation.column), operation.at
+        names = [axis.name for axis in axes]
+        free = context.scopes[-1][1] if is_random(operation) else free_variables(operation)
+        others = tuple(sorted(free.difference(names)))
+        outside = _Context(context.subject, guarded=True)
+        each, _ = self._open(outside, recipes.Projection(context.scope, others), others)
+        matrices = recipes.Matrices(each.scope, *axes, at)
+        loop, inside = self._open(outside, matrices, (*others, *names))
+        entries = plan.Quiet(self._lower(operation.body, inside))
+        area = recipes.Area(len(self.columns), loop.scope, is_flag=False)
+        first, side = self._entry(area, plan.ROOT), self._entry(recipes.Side(loop.scope), plan.ROOT)
+        self.statements.append(plan.Store(loop, first, False, entries))
+        self.statements.append(plan.Transform(operation.operator, loop, first, side))
+
+        is_entry = operation.operator is not model.MatrixOperator.DETERMINANT
+        slot = self._entry(recipes.MatrixSlots(area, context.scope, is_entry), context.scope)
+        cause = f"{operation.operator.value} is not defined for this matrix"
+        return plan.Defined(plan.Load(slot, is_flag=False), self._fault(cause, at, context))
 
     def _exclusive(self, results: Sequence[Expression], context: _Context) -> tuple[plan.Code, ...]:
         """Only one result is taken, so they share their random numbers."""
@@ -172,7 +211,7 @@ class Lowering:
                 slot = plan.Apply(Operator.ADD, (slot, step))
         if is_static:
             return plan.Lookup(self._column(recipes.AllValues(fluent.name)), slot, kind)
-        return plan.Load(slot, is_flag(fluent))
+        return plan.Load(slot, is_flag(fluent), is_count=fluent.range == "int")
 
     def _aggregation(self, aggregation: model.Aggregation, context: _Context) -> plan.Code:
         free = free_variables(aggregation)
@@ -182,14 +221,20 @@ class Lowering:
         ):
             return self._hoist(aggregation, tuple(sorted(free)), context)
 
+        if (counts := as_counts(aggregation, self.schema.domain)) is not None:
+            return self._lower(counts, context)
+
         aggregator, parameters = aggregation.aggregator, aggregation.parameters
         support = self.schema.supports.of_body(aggregator, aggregation.body)
         loop, inside = self._extend(context, parameters, support)
         body = self._lower(aggregation.body, inside)
         if aggregator not in (*_PICKS, Aggregator.ARGMIN, Aggregator.ARGMAX):
-            return plan.Reduce(aggregator, loop, body)
+            return plan.Reduce(aggregator, loop, body, is_count=self._is_count(aggregation))
         label = self._lower(model.Variable(parameters[0].name), inside)
         if aggregator in _PICKS:
+            # The weights are computed twice, so a path through draws among them would fork twice.
+            inner = model.walk(aggregation.body)
+            self.unlistable += (node for node in inner if isinstance(node, model.Draw))
             pick = self._picker(aggregator is Aggregator.DISCRETE, aggregation.at, context)
             return pick((label,), (body,), None, loop)
         return plan.Reduce(aggregator, loop, body, label)
@@ -206,12 +251,17 @@ class Lowering:
         loop, inside = self._open(outside, recipes.Projection(source, free), free)
         flag = aggregation.aggregator in (Aggregator.EXISTS, Aggregator.FORALL)
         area = self._store_in_area(loop, self._aggregation(aggregation, inside), flag, False)
-        return plan.Load(self._entry(recipes.AreaSlots(area), source), flag)
+        slot = self._entry(recipes.AreaSlots(area), source)
+        return plan.Load(slot, flag, self._is_count(aggregation))
+
+    def _is_count(self, aggregation: model.Aggregation) -> bool:
+        is_sum = aggregation.aggregator is Aggregator.SUM
+        return is_sum and is_condition(aggregation.body, self.schema.domain)
 
     def _store_in_area(
         self, loop: plan.Loop, value: plan.Code, flag: bool, is_output: bool
     ) -> recipes.Area:
-        area = recipes.Area(len(self.statements), loop.scope, flag, is_output)
+        area = recipes.Area(len(self.columns), loop.scope, flag, is_output)
         if not is_output and (earlier := self._hoisted.setdefault((loop, value), area)) is not area:
             return earlier
         self.statements.append(plan.Store(loop, self._entry(area, plan.ROOT), flag, value))
@@ -224,7 +274,7 @@ class Lowering:
             self._fault(total, at, context),
         )
         noise = self._noise(context)
-        return lambda *cases: plan.Pick(*cases, normalised, noise, faults)
+        return partial(plan.Pick, normalised=normalised, noise=noise, faults=faults)
 
     def _extend(
         self, context: _Context, parameters: tuple[Parameter, ...], support: Support

@@ -13,7 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from relplan.compiler import plan
-from relplan.compiler.emitter import Emitter, Memory
+from relplan.compiler.cursor import Cursor, Memory
+from relplan.compiler.emitter import Emitter
 from relplan.compiler.lanes import INT, Lanes
 from relplan.compiler.tiles import KERNEL_SIGNATURE
 from relplan.kernels.cache import callback, source_digest
@@ -30,8 +31,8 @@ def kernel_address(
     ).hexdigest()
     if key not in _compiled:
 
-        @intrinsic
-        def body(_: Any, data: Any, flags: Any, numbers: Any, fault: Any, count: Any) -> Any:  # type: ignore[misc]
+        @intrinsic  # type: ignore[untyped-decorator]
+        def body(_: Any, data: Any, flags: Any, numbers: Any, fault: Any, count: Any) -> Any:
             return KERNEL_SIGNATURE, functools.partial(_emit, statements, fault_scopes, exact)
 
         def tile(data: int, flags: int, numbers: int, fault: int, count: int) -> Any:
@@ -46,7 +47,8 @@ def kernel_address(
 
 @functools.cache
 def _own_source() -> str:
-    return source_digest(*sorted(Path(__file__).parent.glob("*.py")))
+    package = Path(__file__).parents[1]
+    return source_digest(*sorted([*package.glob("compiler/*.py"), *package.glob("kernels/*.py")]))
 
 
 def _emit(
@@ -73,7 +75,9 @@ def _emit(
             pointer.add_attribute("noalias")
         inner = ir.IRBuilder(function.append_basic_block())
         lanes = Lanes(context, inner, function.args[-1])
-        Emitter(lanes, Memory(*function.args[:-1]), fault_scopes, exact).statement(statement)
+        Emitter(Cursor(lanes, Memory(*function.args[:-1]), fault_scopes), exact).statement(
+            statement
+        )
         inner.ret(INT(0))
         with builder.if_then(builder.icmp_signed("==", builder.load(status), INT(0))):
             builder.store(builder.call(function, passed), status)

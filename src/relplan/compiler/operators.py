@@ -37,8 +37,8 @@ def _intrinsic(name: str) -> Callable[..., Value]:
     return lambda x: x.lanes.intrinsic(name, x)
 
 
-def _from_math(function: Callable[..., float]) -> Callable[..., Value]:
-    return lambda *operands: operands[0].lanes.scalar_call(function, *operands)
+def _from_libm(name: str) -> Callable[..., Value]:
+    return lambda *operands: operands[0].lanes.from_libm(name, *operands)
 
 
 def _comparison(relation: str) -> Callable[..., Value]:
@@ -46,21 +46,21 @@ def _comparison(relation: str) -> Callable[..., Value]:
 
 
 floor, sqrt, absolute = map(_intrinsic, ("floor", "sqrt", "fabs"))
-ln, power, cos, tan = map(_from_math, (math.log, math.pow, math.cos, math.tan))
+ln, ln1p, power, cos, tan = map(_from_libm, ("log", "log1p", "pow", "cos", "tan"))
 
 
 def minimum(left: Value, right: Value) -> Value:
-    return (left < right).choose(left, right)
+    """A NaN on either side is kept, so that it is reported."""
+    return ((left < right) | left.is_nan()).choose(left, right)
 
 
 def maximum(left: Value, right: Value) -> Value:
-    return (left > right).choose(left, right)
+    return ((left > right) | left.is_nan()).choose(left, right)
 
 
 def _remainder(left: Value, right: Value) -> Value:
     """It has the divisor's sign."""
-    left, right = left.lanes.unify([left, right], REAL)
-    rest = left.lanes.per_lane(lambda a, b: a.by("frem", b.raw), REAL, left, right)
+    rest = left.lanes.from_libm("fmod", left, right)
     return (rest * right < 0).choose(rest + right, rest)
 
 
@@ -84,19 +84,19 @@ OPERATIONS: dict[Operator, Callable[..., Value]] = {
     Operator.FLOOR: floor,
     Operator.CEIL: _intrinsic("ceil"),
     Operator.COS: cos,
-    Operator.SIN: _from_math(math.sin),
+    Operator.SIN: _from_libm("sin"),
     Operator.TAN: tan,
-    Operator.ACOS: _from_math(math.acos),
-    Operator.ASIN: _from_math(math.asin),
-    Operator.ATAN: _from_math(math.atan),
-    Operator.COSH: _from_math(math.cosh),
-    Operator.SINH: _from_math(math.sinh),
-    Operator.TANH: _from_math(math.tanh),
+    Operator.ACOS: _from_libm("acos"),
+    Operator.ASIN: _from_libm("asin"),
+    Operator.ATAN: _from_libm("atan"),
+    Operator.COSH: _from_libm("cosh"),
+    Operator.SINH: _from_libm("sinh"),
+    Operator.TANH: _from_libm("tanh"),
     Operator.EXP: exp,
     Operator.LN: ln,
     Operator.SQRT: sqrt,
-    Operator.LNGAMMA: _from_math(math.lgamma),
-    Operator.GAMMA: _from_math(math.gamma),
+    Operator.LNGAMMA: _from_libm("lgamma"),
+    Operator.GAMMA: _from_libm("tgamma"),
     Operator.DIV: lambda left, right: floor(left / right),
     Operator.MOD: _remainder,
     Operator.FMOD: _remainder,
@@ -104,5 +104,5 @@ OPERATIONS: dict[Operator, Callable[..., Value]] = {
     Operator.MAX: maximum,
     Operator.POW: power,
     Operator.LOG: lambda x, base: ln(x) / ln(base),
-    Operator.HYPOT: _from_math(math.hypot),
+    Operator.HYPOT: _from_libm("hypot"),
 }

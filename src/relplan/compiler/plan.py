@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
-from relplan.model.expressions import Aggregator, Distribution, Operator
+from relplan.model.expressions import Aggregator, Distribution, MatrixOperator, Operator
 
 ROOT = 0  # the scope with one, empty, binding
 
@@ -41,6 +42,7 @@ class Lookup:
 class Load:
     slot: Code
     is_flag: bool
+    is_count: bool = False  # it holds a whole number
 
 
 @dataclass(frozen=True)
@@ -85,12 +87,39 @@ class Reduce:
     loop: Loop
     body: Code
     label: Code | None = None
+    is_count: bool = False  # a sum of conditions
+
+
+@dataclass(frozen=True)
+class Defined:
+    """The value, where NaN is the `fault`."""
+
+    value: Code
+    fault: int
+
+
+@dataclass(frozen=True)
+class Quiet:
+    """The value, or NaN where it has a fault."""
+
+    value: Code
 
 
 @dataclass(frozen=True)
 class Noise:
     """Random bits for the current binding of `scope`. `first` numbers its first binding's."""
 
+    first: Entry
+    scope: int
+
+
+@dataclass(frozen=True)
+class Table:
+    """Flag slots from `first` that keep a probability for each binding and each small `count`."""
+
+    SLOTS: ClassVar[int] = 2
+
+    count: Code
     first: Entry
     scope: int
 
@@ -103,6 +132,7 @@ class Sample:
     operands: tuple[Code, ...]
     noises: tuple[Noise, ...]
     faults: tuple[int, ...]
+    table: Table | None = None
 
 
 @dataclass(frozen=True)
@@ -121,7 +151,21 @@ class Pick:
     faults: tuple[int, int]
 
 
-Code = Literal | Entry | Lookup | Load | Apply | Branch | Cases | Reduce | Noise | Sample | Pick
+Code = (
+    Literal
+    | Entry
+    | Lookup
+    | Load
+    | Apply
+    | Branch
+    | Cases
+    | Reduce
+    | Defined
+    | Quiet
+    | Noise
+    | Sample
+    | Pick
+)
 
 
 @dataclass(frozen=True)
@@ -142,7 +186,17 @@ class Require:
     fault: int
 
 
-Statement = Store | Require
+@dataclass(frozen=True)
+class Transform:
+    """Replaces the matrices in the slots from `first`, one slot for each binding of the loop."""
+
+    operator: MatrixOperator
+    loop: Loop
+    first: Entry
+    side: Entry
+
+
+Statement = Store | Require | Transform
 
 
 def children(code: Code) -> Iterator[Code]:
@@ -157,3 +211,19 @@ def parts(code: Code) -> Iterator[Code]:
     while pending:
         yield (current := pending.pop())
         pending.extend(children(current))
+
+
+def varies(*codes: Code) -> bool:
+    """Whether any of them is computed for each lane, and not once for all."""
+    return any(
+        isinstance(part, Load | Noise) or (isinstance(part, Reduce) and part.label is not None)
+        for code in codes
+        for part in parts(code)
+    )
+
+
+def has_fault(code: Code) -> bool:
+    """Whether this code itself, apart from what is inside it, can fault."""
+    if isinstance(code, Apply | Cases):
+        return code.fault is not None
+    return isinstance(code, Defined | Sample | Pick)

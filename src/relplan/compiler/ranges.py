@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from typing import NamedTuple
 
@@ -29,20 +28,21 @@ TOTAL_SLACK = 2e-5
 
 class Range(NamedTuple):
     operand: str
-    lowest: float = -math.inf
-    highest: float = math.inf
-    wording: str = "a number"
+    lowest: float = -sys.float_info.max
+    highest: float = sys.float_info.max
+    wording: str = "a finite number"
+    is_whole: bool = False
 
     def cause(self, distribution: Distribution) -> str:
         return f"{distribution.value}'s {self.operand} is {{value}}, and must be {self.wording}"
 
 
 def _positive(operand: str) -> Range:
-    return Range(operand, sys.float_info.min, wording="above 0")
+    return Range(operand, sys.float_info.min, wording="finite and above 0")
 
 
 def _nonnegative(operand: str) -> Range:
-    return Range(operand, 0.0, wording="at least 0")
+    return Range(operand, 0.0, wording="finite and at least 0")
 
 
 _PROBABILITY = Range("probability", -PROBABILITY_SLACK, 1 + PROBABILITY_SLACK, "from 0 to 1")
@@ -55,14 +55,17 @@ OPERAND_RANGES: dict[Distribution, tuple[Range, ...]] = {
     Distribution.BERNOULLI: (_PROBABILITY,),
     Distribution.UNIFORM: (
         Range("lower bound"),
-        Range("upper bound", wording="at least its lower bound"),
+        Range("upper bound", wording="finite and at least its lower bound"),
     ),
     Distribution.NORMAL: (Range("mean"), _nonnegative("variance")),
     Distribution.EXPONENTIAL: (_positive("mean"),),
     Distribution.WEIBULL: _SHAPE_AND_SCALE,
     Distribution.GAMMA: _SHAPE_AND_SCALE,
     Distribution.POISSON: (_nonnegative("rate"),),
-    Distribution.BINOMIAL: (_nonnegative("count"), _PROBABILITY),
+    Distribution.BINOMIAL: (
+        Range("count", 0, wording="a whole number from 0", is_whole=True),
+        _PROBABILITY,
+    ),
     Distribution.NEGATIVE_BINOMIAL: (_positive("count"), _CHANCE),
     Distribution.BETA: _TWO_SHAPES,
     Distribution.GEOMETRIC: (_CHANCE,),
@@ -78,10 +81,6 @@ OPERAND_RANGES: dict[Distribution, tuple[Range, ...]] = {
 
 DIVISIONS = (Operator.DIVIDE, Operator.DIV, Operator.MOD, Operator.FMOD)
 _PARTIAL = (Operator.SQRT, Operator.LN, Operator.LOG, Operator.ACOS, Operator.ASIN, Operator.POW)
-
-
-def noise_count(distribution: Distribution) -> int:
-    return 2 if distribution is Distribution.NORMAL else 1
 
 
 def fault_of(operation: Operation) -> str | None:

@@ -32,7 +32,17 @@ class Projection:
     variables: tuple[str, ...]
 
 
-Scope = Extension | TuplesOf | Projection
+@dataclass(frozen=True)
+class Matrices:
+    """Each binding of a projection with each row and each column."""
+
+    projection: int
+    row: Parameter
+    column: Parameter
+    at: Location | None
+
+
+Scope = Extension | TuplesOf | Projection | Matrices
 
 
 @dataclass(frozen=True)
@@ -87,12 +97,13 @@ class FirstSlot:
 
 @dataclass(frozen=True)
 class Area:
-    """Slots past the layout's, one for each binding of `scope`. Its column is the first of them."""
+    """Slots past the layout's, `width` for each binding of `scope`. Its column is the first."""
 
     number: int
     scope: int
     is_flag: bool
-    is_output: bool
+    is_output: bool = False
+    width: int = 1
 
 
 @dataclass(frozen=True)
@@ -100,6 +111,22 @@ class AreaSlots:
     """For each binding of a projection's source, its slot in the projection's area."""
 
     area: Area
+
+
+@dataclass(frozen=True)
+class MatrixSlots:
+    """For each binding of `scope`, its entry in an area of matrices, or else its matrix's first."""
+
+    area: Area
+    scope: int
+    is_entry: bool
+
+
+@dataclass(frozen=True)
+class Side:
+    """The number of rows in each matrix of `scope`."""
+
+    scope: int
 
 
 @dataclass(frozen=True)
@@ -118,6 +145,8 @@ Column = (
     | FirstSlot
     | Area
     | AreaSlots
+    | MatrixSlots
+    | Side
     | FirstNoise
 )
 

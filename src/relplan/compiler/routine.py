@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import threading
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relplan.compiler import tiles
 from relplan.compiler.grounding import Grounding
@@ -14,6 +16,7 @@ from relplan.compiler.lowering import Lowering
 from relplan.compiler.machine_code import kernel_address
 from relplan.compiler.passes import RENAMED
 from relplan.diagnostics import RelplanError
+from relplan.kernels.memory import aligned_zeros
 from relplan.mdp.interface import Actions, Bools, Floats, States
 from relplan.model.problem import ground_name
 
@@ -47,6 +50,15 @@ class Program:
         return kernel_address(self.lowering.statements, fault_scopes, exact)
 
 
+class _Scratch(NamedTuple):
+    """One thread's working memory. `setup` is for `run_tiles`, and points into the rest."""
+
+    setup: NDArray[np.int64]
+    flags: Bools
+    numbers: Floats
+    fault: Floats
+
+
 class Routine:
     def __init__(self, program: Program, layout: Layout) -> None:
         self._program, self._layout = program, layout
@@ -55,19 +67,8 @@ class Routine:
         self._data = grounding.data
         self._slot_counts = grounding.slot_counts
         self._number_outputs, self._flag_outputs = grounding.output_counts
-        transfers = [
-            (tiles.FLAGS, FIRST_STATE_SLOT, 1, False),
-            (tiles.NUMBERS, FIRST_STATE_SLOT, 8, False),
-            (tiles.AMOUNTS, layout.first_amount_slot, 8, False),
-            (tiles.PATHS, PATH_SLOT, 8, False),
-            (tiles.PATHS, PATH_SLOT, 8, True),
-            (tiles.FLAG_OUTPUTS, layout.flag_slots, 1, True),
-            (tiles.NUMBER_OUTPUTS, layout.number_slots, 8, True),
-        ]
-        if program.advances:
-            transfers.append((tiles.FLAGS, FIRST_STATE_SLOT + layout.flag_rows, 1, True))
-            transfers.append((tiles.NUMBERS, FIRST_STATE_SLOT + layout.number_rows, 8, True))
-        self._transfers = np.array(transfers, np.int64)
+        amounts = layout.defaults()[1][layout.first_amount_slot :][: layout.amount_count]
+        self._default_amounts = amounts[:, None].copy()
         self._local = threading.local()
 
     def __call__(
@@ -80,12 +81,14 @@ class Routine:
         """
         layout, program, batch = self._layout, self._program, len(states.steps)
         try:
-            flag_slots, number_slots, fault, default_amounts = self._local.scratch
+            scratch = self._local.scratch
         except AttributeError:
-            flag_slots, number_slots, fault, default_amounts = self._local.scratch = self._scratch()
+            scratch = self._local.scratch = self._scratch()
         choices, amounts = actions
         if amounts is None:
-            amounts = default_amounts.repeat(batch, axis=1) if layout.amount_count else _NO_ROWS
+            amounts = (
+                self._default_amounts.repeat(batch, axis=1) if layout.amount_count else _NO_ROWS
+            )
         else:
             amounts = np.ascontiguousarray(amounts, np.float64)
         choices = np.ascontiguousarray(choices, np.int32)
@@ -94,13 +97,7 @@ class Routine:
         number_outputs = np.empty((self._number_outputs, batch))
         status = tiles.run_tiles(
             program.sampling_address if paths is _NO_ROWS else program.exact_address,
-            program.advances,
-            self._transfers,
-            self._data,
-            layout.choice_settings,
-            flag_slots,
-            number_slots,
-            fault,
+            scratch.setup,
             states.flags,
             states.numbers,
             states.streams,
@@ -115,19 +112,14 @@ class Routine:
         if status == tiles.UNKNOWN_CHOICE:
             raise RelplanError(f"choices must be from 0 to {len(layout.choice_settings) - 1}")
         if status != tiles.FINISHED:
-            raise self._error(fault, states, status)
+            raise self._error(scratch.fault, states, status)
         return flag_outputs, number_outputs
 
     def _check_shapes(
         self, states: States, choices: tuple[int, ...], amounts: tuple[int, ...]
     ) -> None:
         """Kernels trust their addresses, so a wrong shape must stop here."""
-        layout, flags, numbers, batch = (
-            self._layout,
-            states.flags,
-            states.numbers,
-            len(states.steps),
-        )
+        layout, flags, numbers, batch = self._layout, states.flags, states.numbers, len(states)
         if not (
             flags.shape == (layout.flag_rows, batch)
             and numbers.shape == (layout.number_rows, batch)
@@ -144,14 +136,32 @@ class Routine:
             wanted = layout.amount_count, batch
             raise RelplanError(f"amounts must have the shape {wanted}, not {amounts}")
 
-    def _scratch(self) -> tuple[Bools, Floats, Floats, Floats]:
-        flags, numbers = self._layout.defaults()
-        flag_slots = np.zeros((self._slot_counts[True], LANES), np.bool_)
-        number_slots = np.zeros((self._slot_counts[False], LANES))
-        flag_slots[: len(flags)] = flags[:, None]
-        number_slots[: len(numbers)] = numbers[:, None]
-        amounts = numbers[self._layout.first_amount_slot :][: self._layout.amount_count]
-        return flag_slots, number_slots, np.zeros(4), amounts[:, None]
+    def _scratch(self) -> _Scratch:
+        layout, fault = self._layout, np.zeros(4)
+        # A spare slot lets a fluent with no tuples be read.
+        flags = aligned_zeros(self._slot_counts[True] + 1, LANES, np.bool_)
+        numbers = aligned_zeros(self._slot_counts[False] + 1, LANES, np.float64)
+        for slots, defaults in zip((flags, numbers), layout.defaults(), strict=True):
+            slots[: len(defaults)] = defaults[:, None]
+        transfers = [
+            (tiles.FLAGS, flags[FIRST_STATE_SLOT], False),
+            (tiles.NUMBERS, numbers[FIRST_STATE_SLOT], False),
+            (tiles.AMOUNTS, numbers[layout.first_amount_slot], False),
+            (tiles.PATHS, numbers[PATH_SLOT], False),
+            (tiles.PATHS, numbers[PATH_SLOT], True),
+            (tiles.FLAG_OUTPUTS, flags[layout.flag_slots], True),
+            (tiles.NUMBER_OUTPUTS, numbers[layout.number_slots], True),
+        ]
+        if self._program.advances:
+            transfers.append((tiles.FLAGS, flags[FIRST_STATE_SLOT + layout.flag_rows], True))
+            transfers.append((tiles.NUMBERS, numbers[FIRST_STATE_SLOT + layout.number_rows], True))
+        settings = layout.choice_settings
+        setup = [
+            [array.ctypes.data for array in (self._data, flags, numbers, fault)],
+            [settings.ctypes.data, len(settings), self._program.advances, 0],
+            *([array, slot.ctypes.data, slot.itemsize, out] for array, slot, out in transfers),
+        ]
+        return _Scratch(np.array(setup, np.int64), flags, numbers, fault)
 
     def _error(self, record: Floats, states: States, first: int) -> SimulationError:
         number, binding, lane = map(int, record[:3])

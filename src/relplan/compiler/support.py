@@ -21,6 +21,7 @@ from relplan.model.expressions import (
     Operator,
     Parameter,
     Variable,
+    walk,
 )
 
 Term = Variable | ObjectName
@@ -143,6 +144,11 @@ class Supports:
                 taken = self.unlike(then, value), self.unlike(otherwise, value)
                 if EVERYWHERE not in taken and NOWHERE not in taken:
                     return _joined(Either, taken)
+                if NOWHERE not in taken and any(
+                    isinstance(n, Conditional) for n in walk(condition)
+                ):
+                    # Reading both sides of conditions within conditions takes exponential time.
+                    return EVERYWHERE
                 # Only here is the condition worth its cost, and only its needed sides are read.
                 sides = (
                     _joined(All, (self.unlike(condition, side), branch))

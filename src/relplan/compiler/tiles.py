@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from relplan.compiler.layout import ALIVE_SLOT, KEY_SLOT, LANES
 from relplan.kernels.cache import kernel
+from relplan.kernels.memory import copy_bytes, pointer
 from relplan.kernels.random import Purpose, step_key
 from relplan.mdp.interface import Bools, Floats, Indices
 
@@ -26,8 +27,8 @@ FINISHED, UNKNOWN_CHOICE = -1, -2
 _WORLD = int(Purpose.WORLD)
 
 
-@intrinsic
-def _call_kernel(_: Any, address: Any, arguments: Any) -> Any:  # type: ignore[misc]
+@intrinsic  # type: ignore[untyped-decorator]
+def _call_kernel(_: Any, address: Any, arguments: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         words = cgutils.unpack_tuple(builder, values[1])
         function = ir.FunctionType(ir.IntType(32), [word.type for word in words])
@@ -36,37 +37,10 @@ def _call_kernel(_: Any, address: Any, arguments: Any) -> Any:  # type: ignore[m
     return types.int32(address, arguments), emit
 
 
-@intrinsic
-def _move(_: Any, target: Any, source: Any, size: Any) -> Any:  # type: ignore[misc]
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointers = (builder.inttoptr(value, cgutils.voidptr_t) for value in values[:2])
-        cgutils.raw_memcpy(builder, *pointers, values[2], 1)
-
-    return types.void(types.int64, types.int64, types.int64), emit
-
-
-@kernel
-def _copy_rows(target: int, target_step: int, source: int, step: int, rows: int, size: int) -> None:
-    """Copy `size` bytes a row. Constant sizes become single instructions."""
-    for row in range(rows):
-        if size == LANES:
-            _move(target + row * target_step, source + row * step, LANES)
-        elif size == 1:
-            _move(target + row * target_step, source + row * step, 1)
-        else:
-            _move(target + row * target_step, source + row * step, size)
-
-
 @kernel
 def run_tiles(
     address: int,
-    advances: bool,
-    transfers: NDArray[np.int64],
-    data: Indices,
-    choice_settings: Indices,
-    flag_slots: Bools,
-    number_slots: Floats,
-    fault: Floats,
+    setup: NDArray[np.int64],
     flags: Bools,
     numbers: Floats,
     streams: NDArray[np.uint64],
@@ -80,72 +54,86 @@ def run_tiles(
 ) -> int:
     """Arrays are C-contiguous. If the kernel advances, its outputs are termination and the reward.
 
-    Each row of `transfers` is one of those arrays, its first slot, the bytes of an entry, and
-    whether it is copied out after the kernel and not in before it.
+    What no call changes comes in one array, since each argument costs time. Row 0 of `setup` has
+    the kernel's four addresses. Row 1 has the address and length of the choices' settings, and
+    whether the kernel advances. Each later row is a transfer: an array, the address of its first
+    slot, the bytes of an entry, and whether it is copied out after the kernel and not in before it.
     """
     batch = len(steps)
-    addresses = (
-        flags.ctypes.data,
-        numbers.ctypes.data,
-        amounts.ctypes.data,
-        paths.ctypes.data,
-        flag_outputs.ctypes.data,
-        number_outputs.ctypes.data,
+    arrays = (
+        (flags.ctypes.data, len(flags)),
+        (numbers.ctypes.data, len(numbers)),
+        (amounts.ctypes.data, len(amounts)),
+        (paths.ctypes.data, len(paths)),
+        (flag_outputs.ctypes.data, len(flag_outputs)),
+        (number_outputs.ctypes.data, len(number_outputs)),
     )
-    rows = (
-        len(flags),
-        len(numbers),
-        len(amounts),
-        len(paths),
-        len(flag_outputs),
-        len(number_outputs),
-    )
-    flag_base, number_base = np.int64(flag_slots.ctypes.data), np.int64(number_slots.ctypes.data)
-    data_base, fault_base = np.int64(data.ctypes.data), np.int64(fault.ctypes.data)
-    keys = number_slots[KEY_SLOT].view(np.uint32)
-    for row in range(len(choices)):
-        for episode in range(batch):
-            if not 0 <= choices[row, episode] < len(choice_settings):
-                return UNKNOWN_CHOICE
+    flag_slots, number_slots = pointer(setup[0, 1], np.uint8), pointer(setup[0, 2], np.float64)
+    keys = pointer(setup[0, 2] + KEY_SLOT * LANES * 8, np.uint32)
+    settings, chosen = pointer(setup[1, 0], np.int32), pointer(choices.ctypes.data, np.uint32)
+    largest = np.uint32(0)
+    for place in range(choices.size):
+        largest = max(largest, chosen[place])
+    if largest >= setup[1, 1]:
+        return UNKNOWN_CHOICE
 
+    status, finished = FINISHED, 0
     for first in range(0, batch, LANES):
         count = min(LANES, batch - first)
-        for lane in range(LANES):
-            flag_slots[ALIVE_SLOT, lane] = lane < count and not done[first + lane]
         for lane in range(count):
-            key = step_key(streams[first + lane], steps[first + lane], _WORLD)
+            episode = np.uint64(first + lane)
+            flag_slots[ALIVE_SLOT * LANES + lane] = not done[episode]
+            key = step_key(streams[episode], steps[episode], _WORLD)
             keys[lane], keys[LANES + lane] = key, key >> np.uint64(32)
+        for lane in range(count, LANES):
+            flag_slots[ALIVE_SLOT * LANES + lane] = False
 
-        failed = 0
         for after in range(2):
             # Choices are set before the kernel, and set back to their defaults after it.
             for row in range(len(choices)):
                 for lane in range(count):
-                    choice = np.uint32(choices[row, first + lane])
-                    slot, value = choice_settings[choice, 0], choice_settings[choice, 1 + after]
+                    setting = 3 * chosen[row * batch + first + lane]
+                    slot, value = settings[setting], settings[setting + 1 + after]
                     if slot >= 0:
-                        flag_slots[np.uint32(slot), lane] = value
+                        flag_slots[slot * LANES + lane] = value
                     else:
-                        number_slots[~slot, lane] = value
-            if failed:
-                return first
-            for transfer in range(len(transfers)):
-                array, size = transfers[transfer, 0], transfers[transfer, 2]
-                if transfers[transfer, 3] == after and rows[array]:
-                    base = flag_base if size == 1 else number_base
-                    inside = base + transfers[transfer, 1] * LANES * size, LANES * size
-                    outside = np.int64(addresses[array]) + first * size, batch * size
+                        number_slots[~slot * LANES + lane] = value
+            if status != FINISHED:
+                break
+            for transfer in range(2, len(setup)):
+                (start, rows), size = arrays[setup[transfer, 0]], setup[transfer, 2]
+                if setup[transfer, 3] == after and rows:
+                    inside = setup[transfer, 1], LANES * size
+                    outside = np.int64(start) + first * size, batch * size
                     to, source = (outside, inside) if after else (inside, outside)
-                    _copy_rows(to[0], to[1], source[0], source[1], rows[array], count * size)
-            if not after:
-                failed = _call_kernel(
-                    address, (data_base, flag_base, number_base, fault_base, count)
-                )
+                    _copy_rows(to[0], to[1], source[0], source[1], rows, count * size)
+            memory = setup[0, 0], setup[0, 1], setup[0, 2], setup[0, 3], count
+            if not after and _call_kernel(address, memory):
+                status = first
+        if status != FINISHED:
+            break
+        finished += count
 
-        if advances:
-            for episode in range(first, first + count):
-                running = not done[episode]
-                steps[episode] += running
-                done[episode] |= flag_outputs[0, episode]
-                number_outputs[0, episode] = number_outputs[0, episode] if running else 0.0
-    return FINISHED
+    if setup[1, 2]:
+        ended = pointer(flag_outputs.ctypes.data, np.uint8)
+        rewards = pointer(number_outputs.ctypes.data, np.float64)
+        for place in range(finished):
+            running = not done[place]
+            steps[place] += running
+            done[place] |= ended[place] != 0
+            rewards[place] = rewards[place] if running else 0.0
+    return status
+
+
+@kernel
+def _copy_rows(target: int, target_step: int, source: int, step: int, rows: int, size: int) -> None:
+    """Copy `size` bytes a row, with loops of their own for a full tile and a lone episode."""
+    if size == LANES:
+        for row in range(rows):
+            copy_bytes(target + row * target_step, source + row * step, LANES)
+    elif size == 1:
+        for row in range(rows):
+            copy_bytes(target + row * target_step, source + row * step, 1)
+    else:
+        for row in range(rows):
+            copy_bytes(target + row * target_step, source + row * step, size)

@@ -57,14 +57,26 @@ def source_digest(*paths: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
-def _source_files(function: Callable[..., Any]) -> set[Path]:
-    """The files of a kernel and of the kernels that it calls, which are compiled into it."""
-    files = {Path(inspect.getfile(function))}
-    for name in function.__code__.co_names:
-        callee = getattr(function.__globals__.get(name), "py_func", function)
-        if callee is not function:
-            files |= _source_files(callee)
-    return files
+def _ingredients(function: Callable[..., Any]) -> set[str]:
+    """What numba compiles into a kernel: its file, the constants that it names, and its callees."""
+    found, seen, pending = set(), {function}, [function]
+    while pending:
+        current = pending.pop()
+        found.add(source_digest(Path(inspect.getfile(current))))
+        names = current.__code__.co_names
+        modules = filter(inspect.ismodule, map(current.__globals__.get, names))
+        own = (vars(module) for module in modules if module.__name__.startswith("relplan."))
+        for namespace in (current.__globals__, *own):
+            for name in namespace.keys() & names:
+                value = namespace[name]
+                if isinstance(value, int | float):
+                    found.add(f"{name} = {value}")
+                # Kernels and intrinsics wrap their Python functions.
+                callee = getattr(value, "__wrapped__", None)
+                if type(value).__module__.startswith("numba.") and callee not in (None, *seen):
+                    seen.add(value.__wrapped__)
+                    pending.append(value.__wrapped__)
+    return found
 
 
 class _SealedCache(caching.NullCache):  # type: ignore[misc]
@@ -80,7 +92,7 @@ class _SealedCache(caching.NullCache):  # type: ignore[misc]
     def _path(self, signature: Any, context: Any) -> Path:
         identity = (
             self._function.__qualname__,
-            source_digest(*sorted(_source_files(self._function))),
+            sorted(_ingredients(self._function)),
             str(signature),
             context.codegen().magic_tuple(),
             numba.__version__,
