@@ -13,7 +13,9 @@ from relplan.compiler.completion import padded
 from relplan.compiler.layout import Layout
 from relplan.compiler.programs import Programs
 from relplan.compiler.routine import Routine
-from relplan.kernels.random import Purpose, derive
+from relplan.diagnostics import RelplanError
+from relplan.kernels.cache import kernel
+from relplan.kernels.random import Purpose, derive, mix, step_key, uniform
 from relplan.mdp.interface import Actions, Bools, Floats, Indices, States
 
 # With no bound on a side, random amounts go this far past the resting value.
@@ -23,7 +25,8 @@ _SHRINKINGS = 10
 _ROUNDS, _VARIANTS, _SEARCHED_CHOICES = 300, 64, 8
 _STUCK_PER_CHUNK = 64
 # Salts that keep these draws apart from those of the choices, which count up from 0.
-_VALUES, _ORDER, _SEARCH = -1, -2, -3
+_VALUES, _ORDER, _SEARCH = -2, -3, -4
+_POLICY = int(Purpose.POLICY)
 
 Keys = NDArray[np.uint64]
 
@@ -56,21 +59,26 @@ class Amounts:
     def legal(self, states: States, chosen: Indices | None, amounts: Floats | None) -> Bools:
         if amounts is None:
             amounts = self.defaults.repeat(len(states), axis=1)
+        if amounts.shape != (wanted := (len(self.whole), len(states))):
+            raise RelplanError(f"amounts must have the shape {wanted}, not {amounts.shape}")
         low, high = self.bounds(states)
-        within = (low <= amounts) & (amounts <= high) & ~self.malformed(amounts)
         offered = self._chooser.legal(states, chosen, amounts, self._room(amounts))
-        offered &= within.all(axis=0)
+        offered &= ((low <= amounts) & (amounts <= high)).all(axis=0)
+        if (wrong := self.malformed(amounts)) is not None:
+            offered &= wrong < 0
         return offered
 
-    def malformed(self, amounts: Floats) -> Bools:
-        wrong: Bools = ~np.isfinite(amounts) | (self.whole & (amounts != np.floor(amounts)))
-        return wrong
+    def malformed(self, amounts: Floats) -> Indices | None:
+        """[batch]: a row that is not finite or not whole, or -1. None if all are well formed."""
+        rows = np.empty(amounts.shape[1], np.int32)
+        found = _find_malformed(np.ascontiguousarray(amounts, np.float64), self.whole, rows)
+        return rows if found else None
 
     def random(self, states: States) -> tuple[Bools, Actions]:
         """Whether a legal action was found for each episode, and the actions."""
         low, high = self.bounds(states)
-        rest = np.clip(self.defaults, low, high)
-        keys = derive(states.streams, 4 * states.steps.astype(np.int64) + Purpose.POLICY)
+        rest = np.minimum(np.maximum(self.defaults, low), high)
+        keys = _policy_keys(states.streams, states.steps)
         possible = (low <= high).all(axis=0)
         proposals = self._proposals(keys, low, high, rest)
         amounts = next(proposals)
@@ -147,8 +155,9 @@ class Amounts:
             at = (place * len(amounts)).astype(np.intp)
             now, whole, sign = tried[at, each], self.whole[at, 0], np.sign(side - 0.5)
             least, most, resting = low[at, where], high[at, where], rest[at, where]
+            columns = (part.reshape(-1, 1) for part in (size, least, most, resting, whole))
             moves = (
-                _between(size, least, most, resting, whole),
+                _between(*columns)[:, 0],  # type: ignore[arg-type]
                 now + sign * 2.0 ** (40 * size - 20),
                 # One broken comparison falls short by 1 more than its two sides differ.
                 now + sign * np.clip(missing[where] - 1, np.abs(np.spacing(now)), 1e12),
@@ -175,17 +184,49 @@ class Amounts:
         return missing == 0, sets, amounts
 
 
+@kernel
+def _policy_keys(streams: Keys, steps: Indices) -> Keys:
+    keys = np.empty_like(streams)
+    for episode in range(len(keys)):
+        keys[episode] = step_key(streams[episode], steps[episode], _POLICY)
+    return keys
+
+
+@kernel
 def _uniforms(keys: Keys, salt: int, rows: int) -> Floats:
     """[rows, keys] numbers in [0, 1)."""
-    bits = derive(derive(keys, salt), np.arange(rows)[:, None])
-    return (bits >> np.uint64(11)).astype(np.float64) * 2.0**-53
+    numbers = np.empty((rows, len(keys)))
+    for episode in range(len(keys)):
+        key = mix(keys[episode], salt)
+        for row in range(rows):
+            numbers[row, episode] = uniform(key, row)
+    return numbers
 
 
-def _between(uniforms: Floats, low: Floats, high: Floats, rest: Floats, whole: Bools) -> Floats:
-    low = np.where(np.isinf(low), rest - OPEN_RANGE, low)
-    high = np.where(np.isinf(high), rest + OPEN_RANGE, high)
-    values = low * (1 - uniforms) + (high + whole) * uniforms
-    return np.clip(np.where(whole, np.floor(values), values), low, high)
+@kernel
+def _between(uniforms: Floats, lows: Floats, highs: Floats, rest: Floats, whole: Bools) -> Floats:
+    """Uniform within the bounds. `whole` has one column."""
+    values = np.empty_like(uniforms)
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            low, high, share = lows[row, column], highs[row, column], uniforms[row, column]
+            low = rest[row, column] - OPEN_RANGE if np.isinf(low) else low
+            high = rest[row, column] + OPEN_RANGE if np.isinf(high) else high
+            value = low * (1 - share) + (high + whole[row, 0]) * share
+            values[row, column] = min(max(np.floor(value) if whole[row, 0] else value, low), high)
+    return values
+
+
+@kernel
+def _find_malformed(amounts: Floats, whole: Bools, rows: Indices) -> bool:
+    found = False
+    rows.fill(-1)
+    for row in range(amounts.shape[0]):
+        for episode in range(amounts.shape[1]):
+            value = amounts[row, episode]
+            if not np.isfinite(value) or (whole[row, 0] and value != np.floor(value)):
+                rows[episode], found = row, True
+    return found
 
 
 def _with(sets: Indices, episodes: NDArray[np.intp], some: Indices) -> Indices:

@@ -112,7 +112,7 @@ class Completer:
     def _search(
         self, setting: Setting, episodes: Rows, starts: Indices, tasks: Rows, width: int
     ) -> Iterator[tuple[Rows, Indices, Rows]]:
-        """A beam search. Yields solved tasks, their sets, and tasks that the beam was narrow for."""
+        """A beam search. Yields solved tasks, their sets, and tasks that lost sets to `width`."""
         sets, states = starts[:, tasks], setting.states
         holds, (closest, marks) = self.judge(setting, episodes[tasks], sets)
         yield tasks[holds & (closest == 0)], sets[:, holds & (closest == 0)], tasks[:0]

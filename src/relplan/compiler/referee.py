@@ -60,10 +60,11 @@ class Referee:
 
     def allows(self, states: States, actions: Actions) -> Bools:
         """[batch]: whether `refuse_illegal` would let each episode's action pass."""
+        allowed: Bools
         if self._has_preconditions:
             allowed = self._permitted(states, actions)[0][0]
         else:
-            allowed = np.ones(len(states), np.bool_)
+            allowed = ~states.done
         if len(actions.choices) > self._safe_rows:
             for broken, _, _ in self._breaches(states, actions):
                 allowed &= ~broken
@@ -109,8 +110,8 @@ class Referee:
             amounts, wanted = np.asarray(actions.amounts), (self._layout.amount_count, batch)
             if amounts.shape != wanted:
                 raise RelplanError(f"amounts must have the shape {wanted}, not {amounts.shape}")
-            wrong = self._amounts.malformed(amounts)
-            yield wrong.any(axis=0), lambda at: self._misfit(amounts[:, at], wrong[:, at]), None
+            if (wrong := self._amounts.malformed(amounts)) is not None:
+                yield wrong >= 0, lambda at: self._misfit(amounts[:, at], wrong[at]), None
             most += len(amounts)
         if self._has_values and len(choices) > 1:
             ordered = np.sort(choices, axis=0)
@@ -130,8 +131,8 @@ class Referee:
             idle[idle] = ~self._chooser.legal(states.take(np.flatnonzero(idle)), None)[NOTHING]
             yield idle, lambda _: "doing nothing is illegal: a plan takes one action a step", None
 
-    def _misfit(self, amounts: Floats, wrong: Bools) -> str:
-        row, tables = int(wrong.argmax()), self._layout.tables
+    def _misfit(self, amounts: Floats, row: int) -> str:
+        tables = self._layout.tables
         fluent = next(
             f for f in self._layout.numeric_actions if row < self._layout.amount_rows(f).stop
         )

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from relplan.diagnostics import RelplanError
 from relplan.mdp.interface import MDP, Actions, Actor, Floats, Policy, States
+from relplan.model.notebook import html_table
 
 _MAX_BATCH = 1024
 # Keeps a batch of a large instance, with a policy's features of it, within a few hundred MB.
@@ -17,7 +21,10 @@ _MAX_BATCH_FACTS = 2**18
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`ci95` is the half-width of Student's interval. `seconds` leaves out compiling."""
+    """`ci95` is the half-width of Student's interval. `seconds` leaves out compiling.
+
+    Where there is a goal, `solved` is a fraction, and `plan_length` the mean over those episodes.
+    """
 
     instance: str
     mean: float
@@ -27,6 +34,28 @@ class Evaluation:
     seconds: float
     solved: float | None
     returns: Floats = field(repr=False, compare=False)
+    plan_length: float | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        left_out = {"returns", *(("solved", "plan_length") if self.solved is None else ())}
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in left_out}
+
+    def _repr_html_(self) -> str:
+        return Evaluations([self])._repr_html_()
+
+
+class Evaluations(tuple[Evaluation, ...]):
+    """One result for each instance."""
+
+    def table(self) -> tuple[list[str], list[list[object]]]:
+        """Headers and rows."""
+        records = [result.to_json() for result in self]
+        keys = dict.fromkeys(key for record in records for key in record)
+        headers = [key.replace("_", " ").replace("ci95", "± 95%") for key in keys]
+        return headers, [[record.get(key) for key in keys] for record in records]
+
+    def _repr_html_(self) -> str:
+        return html_table(*self.table())
 
 
 class NoopPolicy:
@@ -49,37 +78,53 @@ def play(mdp: MDP, actor: Actor, states: States, check: bool = True) -> Floats:
     return returns
 
 
-def measure(policy: Policy, mdp: MDP, episodes: int = 100, seed: int = 0) -> Evaluation:
-    if episodes < 1:
-        raise RelplanError(f"the number of episodes must be at least 1, not {episodes}")
+def measure(
+    policy: Policy,
+    mdp: MDP,
+    episodes: int = 100,
+    seed: int = 0,
+    report: Callable[[float], None] | None = None,
+) -> Evaluation:
+    """`report` hears the fraction that is done."""
+    if not isinstance(episodes, Integral) or episodes < 1:
+        raise RelplanError(f"episodes must be a whole number from 1, not {episodes!r}")
     actor = policy.actor(mdp)
     warm_up = mdp.reset(1, seed)
-    if mdp.horizon:
+    if mdp.horizon and not warm_up.done.all():
         mdp.step(warm_up, actor(warm_up))
     facts = len(warm_up.flags) + len(warm_up.numbers) + mdp.choice_count
     batch = min(_MAX_BATCH, max(16, _MAX_BATCH_FACTS // facts))
 
+    def reporting_actor(states: States) -> Actions:
+        assert report is not None
+        report((first + len(states) * int(states.steps.max()) / mdp.horizon) / episodes)
+        return actor(states)
+
     started = time.perf_counter()
-    batches, steps, solved = [], 0, 0
+    batches, steps, solved, solving_steps = [], 0, 0, 0
     for first in range(0, episodes, batch):
         states = mdp.reset(min(batch, episodes - first), seed, first)
-        batches.append(play(mdp, actor, states))
+        batches.append(play(mdp, reporting_actor if report else actor, states))
         steps += int(states.steps.sum())
         solved += int(states.done.sum())
+        solving_steps += int(states.steps[states.done].sum())
     seconds = time.perf_counter() - started
+    if report:
+        report(1.0)
 
     returns = np.concatenate(batches)
     fraction = solved / episodes if mdp.has_goal else None
+    length = solving_steps / solved if fraction else None
     mean = float(returns.mean())
     return Evaluation(
-        mdp.name, mean, interval(returns), episodes, steps, seconds, fraction, returns
+        mdp.name, mean, interval(returns), int(episodes), steps, seconds, fraction, returns, length
     )
 
 
 def interval(samples: Floats) -> float | None:
     """Half the width of the 95% interval of the mean, which one sample does not have."""
-    from scipy.special import stdtrit
-
     if len(samples) < 2:
         return None
+    from scipy.special import stdtrit
+
     return float(stdtrit(len(samples) - 1, 0.975) * samples.std(ddof=1) / np.sqrt(len(samples)))

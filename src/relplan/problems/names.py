@@ -119,7 +119,10 @@ class Names:
 
     def settings_of(self, actions: Actions, episode: int = 0) -> Iterator[tuple[Ground, Value]]:
         layout = self._layout
-        for choice in sorted(set(actions.choices[:, episode].tolist()) - {0}):
+        chosen = np.asarray(actions.choices)[:, episode].tolist() if len(actions.choices) else []
+        for choice in sorted(set(chosen) - {0}):
+            if not 0 < choice < len(layout.choice_settings):
+                raise RelplanError(f"choices must be from 0 to {len(layout.choice_settings) - 1}")
             fluent, first, arguments = next(b for b in layout.choice_blocks[::-1] if b[1] <= choice)
             names = self.object_names(arguments[choice - first])
             if is_flag(fluent):
@@ -129,10 +132,18 @@ class Names:
                 yield Ground(fluent, names[:-1], (choice - first) // values_each), names[-1]
         if actions.amounts is not None:
             for fluent in layout.numeric_actions:
-                values = actions.amounts[layout.amount_rows(fluent), episode]
+                values = np.asarray(actions.amounts)[layout.amount_rows(fluent), episode]
                 for row in np.flatnonzero(values != self._default(fluent)).tolist():
                     names = self.object_names(self._tables.tuples[fluent.name][row])
                     yield Ground(fluent, names, row), self.decode(fluent.range, values[row])
+
+    def amount_names(self) -> list[str]:
+        """The name of each row of `Actions.amounts`."""
+        return [
+            ground_name(fluent.name, self.object_names(objects))
+            for fluent in self._layout.numeric_actions
+            for objects in self._tables.tuples[fluent.name]
+        ]
 
     def value(
         self, states: States, expression: str, actions: Actions | None = None, episode: int = 0
@@ -157,7 +168,7 @@ class Names:
 
     @cached_property
     def choice_tables(self) -> dict[str, Indices]:
-        """For each discrete action, [tuples, values]: the choice that sets it; 0 for the default."""
+        """For each discrete action, [tuples, values]: its choice, or 0 for the default."""
         tables = {}
         for fluent, first, arguments in self._layout.choice_blocks:
             values = 2 if is_flag(fluent) else len(self._tables.objects.members[fluent.range])

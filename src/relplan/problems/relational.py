@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import textwrap
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -32,11 +33,12 @@ from relplan.mdp.interface import (
 from relplan.mdp.structure import Structure
 from relplan.model.expressions import Expression
 from relplan.model.problem import Domain, Problem
-from relplan.problems.names import Names
+from relplan.problems.names import Names, settings_text
 from relplan.problems.reading import read_problem
 
 # A path is kept in a real, which holds this many bits exactly.
 _MAX_DRAWS = 52
+_HINT_WIDTH = 200
 
 
 class _ByIdentity:
@@ -103,13 +105,18 @@ class RelationalMDP(MDP):
         return self.layout.choice_name(choice)
 
     def reset(self, episodes: int, seed: int = 0, first_episode: int = 0) -> States:
+        if not isinstance(seed, int | np.integer):
+            raise RelplanError(f"a seed is a whole number, not {seed!r}")
         states = self._start.take(np.zeros(episodes, np.intp))
-        states.streams[:] = episode_streams(seed, first_episode + np.arange(episodes))
+        states.streams[:] = episode_streams(int(seed), first_episode + np.arange(episodes))
         return states
 
     def step(self, states: States, actions: Actions, check: bool = True) -> Floats:
         if check:
-            self.referee.refuse_illegal(states, actions)
+            try:
+                self.referee.refuse_illegal(states, actions)
+            except SimulationError as error:
+                raise self._naming_action(error, actions) from None
         rewards: Floats = self._step(states, actions)[1][0]
         return rewards
 
@@ -164,6 +171,13 @@ class RelationalMDP(MDP):
             sources, paths, decided = sources[parents], paths[parents] | 1 << bits, bits + 1
         *arrays, batches = zip(*found, strict=True)
         return Outcomes(*map(np.concatenate, arrays), States.concatenate(batches))  # type: ignore[call-arg]
+
+    def _naming_action(self, error: SimulationError, actions: Actions) -> SimulationError:
+        named = settings_text(self.names.action(actions, error.episode))
+        hint = f"the action was {textwrap.shorten(named, _HINT_WIDTH, placeholder=' ...')}"
+        fuller = SimulationError(dataclasses.replace(each, hint=hint) for each in error.diagnostics)
+        fuller.episode = error.episode
+        return fuller
 
     @cached_property
     def _start(self) -> States:
