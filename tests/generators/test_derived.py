@@ -145,6 +145,12 @@ def test_one_route_grows_by_chaining():
         assert (len(roads), nx.shortest_path_length(roads, start, goal)) == (16, 6)
 
 
+def test_a_river_system_keeps_its_one_mouth():
+    for problem in draws("Reservoir_ippc2023", 4, 25, examples="1-3"):
+        rivers = graph(problem, "RES_CONNECT", "reservoir")
+        assert holders(problem, "CONNECTED_TO_SEA") == {r for r, n in rivers.out_degree if not n}
+
+
 def test_what_cannot_be_resized_says_why_and_varies_its_start():
     hanoi = source("TowerOfHanoi_arcade", "0")
     assert "SIZE" in hanoi.note and hanoi.ladder() == [(7,)]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from relplan.compiler.constraints import Constraints
 from relplan.compiler.passes import in_next_state, normalise
 from relplan.compiler.support import Supports, plain_terms
-from relplan.mdp.structure import Vocabulary
+from relplan.mdp.structure import vocabulary_of
 from relplan.model.expressions import Expression, FluentRef, Parameter, walk
 from relplan.model.problem import Domain, Kind
 
@@ -28,11 +28,7 @@ class Schema:
         self.domain = domain
         self.constraints = Constraints(domain)
         self.assignments = tuple(self._assignments())
-        visible = domain.fluents_of(Kind.NON_FLUENT, Kind.STATE, Kind.ACTION)
-        self.vocabulary = Vocabulary(
-            tuple(replace(declared, at=None) for declared in domain.types),
-            tuple(replace(f, at=None) for f in sorted(visible, key=lambda fluent: fluent.name)),
-        )
+        self.vocabulary = vocabulary_of(domain)
         self.sparse_statics = frozenset(
             fluent.name
             for fluent in domain.fluents_of(Kind.NON_FLUENT)

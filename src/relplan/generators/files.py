@@ -11,6 +11,7 @@ from relplan.diagnostics import RelplanError
 from relplan.generators.curriculum import instance_source, parse_sizes
 from relplan.generators.functions import Generator
 from relplan.generators.source import Size, show_size
+from relplan.grammar.pddl.printer import print_pddl_problem
 from relplan.model.printer import print_instance
 from relplan.model.problem import Problem
 from relplan.problems.reading import InstanceName
@@ -73,9 +74,15 @@ def generate(
         refuse_overwrite(path, force)
     made = tuple(GeneratedInstance(path, job[0], source.draw(*job)) for path, job in jobs.items())
     for each in made:
-        write_atomically(each.path, print_instance(each.problem.instance))
+        write_atomically(each.path, instance_text(each.problem))
     note = source.note
     if not note and any(size[0] < source.least for size in wanted):
         main = source.size_names[0]
         note = f"the examples' structure needs at least {source.least} of {main}, so none has fewer"
     return Generated(made, note)
+
+
+def instance_text(problem: Problem) -> str:
+    if problem.domain.classical:
+        return print_pddl_problem(problem)
+    return print_instance(problem.instance)

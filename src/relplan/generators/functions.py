@@ -151,7 +151,8 @@ class FunctionSource(InstanceSource):
         try:
             with _users_code(self.path, f"{self.name} made a malformed instance"):
                 made = completed(self.domain, made) if self.domain.classical else made
-                problem = check_instance(self.domain, made)
+                whole = completed(self.domain, made) if self.domain.classical else made
+                problem = check_instance(self.domain, whole)
                 check_invariants(problem)
         except RelplanError as error:
             faults = error.__cause__ if isinstance(error.__cause__, RelplanError) else error

@@ -115,7 +115,7 @@ def visitall(rng: np.random.Generator, places: int, columns: int | None = None) 
 def spanner(
     rng: np.random.Generator, nuts: int, spanners: int | None = None, locations: int | None = None
 ) -> Instance:
-    """`locations` lie between the shed and the gate. By default few spanners, or none, are spare."""
+    """`locations` lie between the shed and the gate. By default few spanners are spare."""
     if spanners is None:
         spanners = nuts + (int(rng.integers(2 + nuts // 4)) if rng.random() < 0.5 else 0)
     if spanners < nuts:

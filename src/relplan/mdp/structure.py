@@ -3,21 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relplan.mdp.interface import Floats, Indices
-from relplan.model.problem import Fluent, ObjectType
+from relplan.model.problem import Domain, Fluent, Kind, ObjectType
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     """What all instances of a domain share, and what a policy belongs to.
 
-    It has non-fluents, state fluents and action fluents, each sorted by name.
+    It has the types, and the non-fluents, state fluents and action fluents without their defaults.
     """
 
     types: tuple[ObjectType, ...]
     fluents: tuple[Fluent, ...]
+
+
+def vocabulary_of(domain: Domain) -> Vocabulary:
+    """Sorted by name, so that the order of declarations does not matter."""
+    visible = domain.fluents_of(Kind.NON_FLUENT, Kind.STATE, Kind.ACTION)
+    types = (replace(declared, at=None) for declared in domain.types)
+    fluents = (replace(fluent, at=None, default=None) for fluent in visible)
+    return Vocabulary(
+        tuple(sorted(types, key=lambda declared: declared.name)),
+        tuple(sorted(fluents, key=lambda fluent: fluent.name)),
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -116,7 +116,7 @@ class _Search:
             rewards,
             endings,
             choices,
-            np.bincount(numbers, starts.probabilities * ~over, count),
+            _sums(numbers, starts.probabilities * ~over, count),
             self._mdp.discount,
         )
         return Tabulation(table, self._numbering)
@@ -166,8 +166,8 @@ class _Search:
                 np.bincount(sources[kept], minlength=rows),
                 targets[kept],
                 probabilities[kept],
-                np.bincount(sources, probabilities * rewards, rows),
-                np.bincount(sources, probabilities * states.done, rows),
+                _sums(sources, probabilities * rewards, rows),
+                _sums(sources, probabilities * states.done, rows),
                 choices,
             )
         )
@@ -207,6 +207,10 @@ def _refusal(mdp: MDP, cause: str) -> RelplanError:
         f"{mdp.name} is too large to solve exactly: a state has {size}; {cause}",
         hint="use a smaller instance, or learn a policy with `relplan train`",
     )
+
+
+def _sums(groups: Rows | Indices, values: Floats, count: int) -> Floats:
+    return np.asarray(np.bincount(groups, values, count), np.float64)
 
 
 def _side_by_side(parts: list[Indices]) -> Indices:

@@ -95,7 +95,7 @@ class WorldTasks:
             mdp.step(states, actor(states))
             points.append(states.numbers.copy())
         kept = np.linspace(0, len(points) - 1, min(len(points), _DRAWN_POINTS)).astype(int)
-        return np.array(points, np.float32)[kept]
+        return np.array([points[step] for step in kept], np.float32)
 
     def _play(self, mdp: MDP, actor: Actor) -> tuple[float, float]:
         states = mdp.reset(self._episodes, self._seed)

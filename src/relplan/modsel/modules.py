@@ -119,7 +119,7 @@ def load_modules(run: str | Path) -> Modules:
     record, arrays = load_record(path, _KIND, _VERSION)
     tasks = tuple(TaskResult(**task) for task in record["tasks"])
     world = record["world"] and _world(record["world"])
-    restored = {
+    restored: dict[str, Any] = {
         "tasks": tasks,
         "features": tuple(StateFeature(*feature) for feature in record["features"]),
         "partitions": tuple(Partition(tuple(map(Cut._make, c))) for c in record["partitions"]),
@@ -132,7 +132,7 @@ def load_modules(run: str | Path) -> Modules:
 
 
 def _world(record: dict[str, Any]) -> World:
-    restored = {
+    restored: dict[str, Any] = {
         "size": tuple(record["size"]),
         "walls": tuple(map(Wall._make, record["walls"])),
         "zones": {name: Zone._make(zone) for name, zone in record["zones"].items()},

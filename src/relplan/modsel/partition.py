@@ -71,7 +71,8 @@ class Partition:
     @cached_property
     def _tree(self) -> tuple[Indices, Floats, Indices]:
         """Each cut's feature, threshold and [cuts, 2] children: a cut, or ~cell."""
-        children, next_cut = [], {}
+        children = []
+        next_cut: dict[int, int] = {}
         for index in reversed(range(len(self.cuts))):
             cell = self.cuts[index].cell
             children.append([next_cut.get(side, ~side) for side in (cell, index + 1)])

@@ -110,10 +110,10 @@ class RegretMethod:
         """Modules grown on one task each, farthest first. Of blank ones, one would take all."""
         blank = Module()
         seeds: list[Module] = []
-        task = tasks[self._rng.integers(len(tasks))]
+        task = tasks[int(self._rng.integers(len(tasks)))]
         for _ in range(count):
             seeds.append(fit_one(self, blank, task, rounds=1))
-            task = tasks[np.argmax(Clusterer(self, tasks).assign(seeds).distances)]
+            task = tasks[int(np.argmax(Clusterer(self, tasks).assign(seeds).distances))]
         # Finer cells can always copy a blank module's plan, so seeding raises no error.
         for seed, task in itertools.product(seeds, tasks):
             actions, error = self.plan(blank, task)

@@ -62,7 +62,7 @@ class Grid:
         """[batch] the square of each position [2, batch]."""
         i = self.xs[1:-1].searchsorted(positions[0], "right")
         j = self.ys[1:-1].searchsorted(positions[1], "right")
-        return self.squares[j, i]
+        return np.asarray(self.squares[j, i], np.int32)
 
     def centres(self, squares: Indices) -> Floats:
         """[2, batch]"""

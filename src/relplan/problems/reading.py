@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from numbers import Integral
 from pathlib import Path
 
-from relplan.diagnostics import RelplanError
+from relplan.diagnostics import RelplanError, Source
 from relplan.domains.catalog import domain_path, numbered_instances
 from relplan.grammar.pddl.names import is_pddl
 from relplan.grammar.pddl.reader import read_pddl
@@ -44,10 +44,12 @@ def _read(domain: str | Path, instances: Iterable[InstanceName] | InstanceName |
 
 
 def read_files(domain: Path, instances: Iterable[Path]) -> Reading:
+    return read_sources(read_source(domain), [read_source(path) for path in instances])
+
+
+def read_sources(domain: Source, instances: list[Source]) -> Reading:
     """The one place that picks a reader for the files' language."""
-    source = read_source(domain)
-    read = read_pddl if is_pddl(source) else read_rddl
-    return read(source, [read_source(path) for path in instances])
+    return (read_pddl if is_pddl(domain) else read_rddl)(domain, instances)
 
 
 def instance_paths(

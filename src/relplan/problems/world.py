@@ -22,7 +22,7 @@ MAX_DISCOUNT = 0.9999
 MAX_LENGTH = 1e9
 
 _BUNDLED = Path(domains.__file__).parent / "worlds"
-_DEFAULTS = {"step": 0.1, "noise": 0.03, "discount": 0.99, "horizon": 500, "walls": []}
+_DEFAULTS: dict[str, Any] = {"step": 0.1, "noise": 0.03, "discount": 0.99, "horizon": 500, "walls": []}
 
 KeyPath = tuple[str | int, ...]
 
@@ -197,8 +197,8 @@ class _Reader:
                 )
         for key in required:
             if key not in value:
-                hint = None if path else "keys that follow a [header] belong to it; put them first"
-                raise self._fault(path, f"lacks the key '{key}'", hint)
+                order = "keys that follow a [header] belong to it; put them first"
+                raise self._fault(path, f"lacks the key '{key}'", None if path else order)
         return value
 
     def _list(self, value: Any, key: str, fewest: int, most: int) -> list[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ _WALL = "#3b3f46"
 _MAX_LEGEND = 20
 _MAX_DEPTH = 12
 _MAX_LABEL = 60
+_LETTERS_ACROSS = 270
 
 
 def module_figures(run: Modules | str | Path) -> dict[str, Figure]:
@@ -157,10 +159,11 @@ def _draw_tree(axes: Axes, modules: Modules, module: int) -> None:
             (lefts[-1], above, (threshold, np.inf), "#cfe3f3"),
         ):
             box = axes.add_patch(Rectangle((left, depth), width, 1, fc=colour, ec="white"))
-            text = formula({feature: span}, modules.features)
-            if len(text) < 230 * width / sizes[0]:
-                label = axes.text(left + width / 2, depth + 0.5, text, ha="center", va="center")
-                label.set(fontsize=7, clip_on=True, clip_path=box)
+            room = max(1, _LETTERS_ACROSS * width // sizes[0])
+            lines = textwrap.wrap(formula({feature: span}, modules.features), room)
+            if len(lines) <= 3:
+                label = axes.text(left + width / 2, depth + 0.5, "\n".join(lines), fontsize=6)
+                label.set(ha="center", va="center", clip_on=True, clip_path=box)
     axes.set(xlim=(0, sizes[0]), ylim=(min(max(1, *depths), _MAX_DEPTH), 0), xticks=[])
     axes.set_ylabel("depth")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))

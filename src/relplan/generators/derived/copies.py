@@ -76,10 +76,12 @@ def _lens(
     traits = list(dict.fromkeys(trait for each in known for trait in each.of(signature)))
     pairs = zip(known, units, strict=True)
     values = [row for each, members in pairs for row in each.read(signature, traits, members)]
-    weights = telling(values, outcomes, len(traits))
+    # A rule about which facts there are outweighs all trends in their numbers.
+    rules = telling(values, outcomes, len(traits))
+    weights = {trait: support * len(traits) for trait, support in rules.items()}
     for column in numbers:
         for trait in explaining([values[i] for i in column], [*column.values()], len(traits)):
-            weights.setdefault(trait, len(column))
+            weights.setdefault(trait, 1)
     # `Traits.read` ends with one more value, the count of distinct objects, if some may repeat.
     repeats = [len(values) * (len(traits) + 1)] * (len(set(signature)) < len(signature))
     return Lens(signature, [traits[i] for i in weights], [*weights.values(), *repeats])
@@ -128,9 +130,11 @@ class Copy:
         self.donors: defaultdict[Row, list[list[Record]]] = defaultdict(
             lambda: [[] for _ in worlds]
         )
+        self.kinds: defaultdict[Row, set[object]] = defaultdict(set)
         for example, (each, members) in enumerate(zip(known, units, strict=True)):
             for values, record in zip(self.lens.read(each, members), records[example], strict=True):
                 self.donors[values][example].append(record)
+                self.kinds[values].update(entry[:2] for entry in record)
 
         # Such as distances, which are the same both ways.
         self.mirrored = [
@@ -174,7 +178,7 @@ class Copy:
         partner = rng.random()
         donors = {}
         for row in dict.fromkeys(values):
-            by_example = self.donors[nearest(row, self.donors, self.lens.weights)]
+            by_example = self.donors[self._look_alike(row)]
             offering = [records for records in by_example if records]
             other = offering[int(partner * len(offering))]
             donors[row] = by_example[template] or other, other
@@ -198,6 +202,17 @@ class Copy:
         for relation, swap in self.mirrored:
             half = {r: v for r, v in world.tables[relation].items() if r <= project(r, swap)}
             world.tables[relation] = half | {project(r, swap): v for r, v in half.items()}
+
+    def _look_alike(self, values: Row) -> Row:
+        """The nearest donors, preferring those with no fact that one of these values rules out."""
+        if values in self.donors:
+            return values
+        allowed = set().union(*self.kinds.values())
+        for trait, value in enumerate(values):
+            if seen := [kinds for other, kinds in self.kinds.items() if other[trait] == value]:
+                allowed &= set().union(*seen)
+        safe = [other for other, kinds in self.kinds.items() if kinds <= allowed]
+        return nearest(values, safe or self.donors, self.lens.weights)
 
     def _blend(self, record: Record, other: Record, beyond: bool, rng: Random) -> Record:
         """One weight for all of a unit's numbers keeps sums and inequalities among them."""

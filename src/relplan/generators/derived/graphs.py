@@ -18,9 +18,12 @@ SHAPES: dict[str, Callable[[nx.DiGraph], bool]] = {
     "acyclic": nx.is_directed_acyclic_graph,
     "connected": lambda graph: not graph or nx.is_weakly_connected(graph),
     "strongly connected": lambda graph: not graph or nx.is_strongly_connected(graph),
+    "fed by one source": lambda graph: [n for _, n in graph.in_degree].count(0) == 1,
+    "drained by one sink": lambda graph: [n for _, n in graph.out_degree].count(0) == 1,
     "free of self-links": lambda graph: not nx.number_of_selfloops(graph),
     "reflexive": lambda graph: nx.number_of_selfloops(graph) == len(graph),
 }
+_SINGLE_ENDS = "fed by one source", "drained by one sink"
 
 
 class RandomGraph:
@@ -31,6 +34,9 @@ class RandomGraph:
         self.relation, self.in_order = relation, in_order
         graphs = [digraph(world, relation) for world in worlds]
         self.shapes = [name for name, holds in SHAPES.items() if all(map(holds, graphs))]
+        if "acyclic" not in self.shapes:
+            self.shapes = [name for name in self.shapes if name not in _SINGLE_ENDS]
+        self.single_ends = [name for name in _SINGLE_ENDS if name in self.shapes]
         self.values = [list(world.tables[relation].values()) or [True] for world in worlds]
         for graph in graphs:
             graph.remove_edges_from(list(nx.selfloop_edges(graph)))
@@ -38,6 +44,8 @@ class RandomGraph:
         most_in = max(degree for graph in graphs for _, degree in graph.in_degree)
         # Links are picked from the end that has fewer, and a dependant picks what it depends on.
         self.backwards = most_out > 1 if "acyclic" in self.shapes else most_in < most_out
+        if self.single_ends:
+            self.backwards = "fed by one source" in self.single_ends
         self.most_picked = max(1, most_out if self.backwards else most_in)
         self.degrees = []
         for graph in graphs:
@@ -67,24 +75,27 @@ class RandomGraph:
 
     def _acyclic(self, count: int, seen: list[int], rng: Random) -> Links:
         """Objects pick earlier ones. A large graph has as many roots as the example, or more."""
-        connected = "connected" in self.shapes
+        connected, in_line = "connected" in self.shapes, len(self.single_ends) == 2
         roots = seen.count(0)
         share = roots * count / len(seen)
         roots = round(share if count < len(seen) else rng.uniform(roots, share))
         later = [degree for degree in seen if degree] or [0]
         if connected:
             roots = min(roots, 1 + int((count - roots) * (sum(later) / len(later) - 1) / 2))
-        roots = max(1, min(roots, count - 1))
+        roots = 1 if self.single_ends else max(1, min(roots, count - 1))
         loose = list(range(1, roots)) if connected else []
-        deck = _Deck(range(roots - len(loose)), self.most_picked, rng)
+        deck = _Deck(range(0 if in_line else roots - len(loose)), self.most_picked, rng)
         links = []
         for node in range(roots, count):
             degree = rng.choice(later)
             joined = [loose.pop() for _ in range(min(degree - 1, len(loose)))]
+            if in_line:
+                joined = [node - 1]  # So that only the last object is picked by none.
             links += [(node, other) for other in deck.pick(degree - len(joined)) + joined]
             for other in joined:
                 deck.add(other, picked=1)
-            deck.add(node)
+            if not in_line:
+                deck.add(node)
         return links
 
     def _directed(self, degrees: list[int], rng: Random) -> Links:

@@ -56,8 +56,16 @@ class Grid:
 
 
 def find_grid(schema: Schema, relation: Relation) -> Grid | None:
-    aspects = [_grid_aspect(digraph(world, relation)) for world in schema.worlds]
-    return Grid((relation,), tuple(aspects)) if all(aspects) else None
+    graphs = [digraph(world, relation) for world in schema.worlds]
+    aspects = [_grid_aspect(graph) for graph in graphs]
+    # Beside real grids, a row of cells is a grid that was too small for a second row.
+    if any(aspects) and all(a or _is_row(g) for a, g in zip(aspects, graphs, strict=True)):
+        return Grid((relation,), tuple(aspect or 1.0 for aspect in aspects))
+    return None
+
+
+def _is_row(graph: nx.DiGraph) -> bool:
+    return bool(nx.is_isomorphic(graph, nx.path_graph(len(graph)).to_directed()))
 
 
 def _grid_aspect(graph: nx.DiGraph) -> float:

@@ -12,7 +12,8 @@ from relplan.generators.derived.graphs import SHAPES, RandomGraph
 from relplan.generators.derived.layouts import digraph
 from relplan.generators.derived.recipe import Recipe
 from relplan.generators.derived.traits import Split
-from relplan.generators.derived.worlds import GOAL_PREFIX, Relation, Row, World, project
+from relplan.generators.derived.worlds import Relation, Row, World, project
+from relplan.grammar.pddl.names import GOAL
 
 # A rule over three relations could hold by chance, unless the examples show it this often.
 _EVIDENCE = 8
@@ -21,6 +22,7 @@ _EVIDENCE = 8
 class Property(NamedTuple):
     text: str
     holds: Callable[[World], bool]
+    needs_room: bool = False  # a tiny world is excused
 
 
 def shared_properties(recipe: Recipe) -> list[Property]:
@@ -31,7 +33,7 @@ def _candidates(recipe: Recipe) -> Iterator[Property]:
     schema = recipe.schema
     for relation, split in recipe.splits.items():
         name = relation.fluent
-        yield Property(f"{name} has some facts", partial(_has_facts, relation))
+        yield Property(f"{name} has some facts", partial(_has_facts, relation), needs_room=True)
         if len(split.key) <= 1:
             owner = f" for each {relation.sorts[split.key[0]]}" if split.key else ""
             yield Property(f"{name} has exactly one fact{owner}", partial(_exactly_one, split))
@@ -68,7 +70,7 @@ def _is(shape: str, relation: Relation, world: World) -> bool:
 def _is_unmet(goals: list[Relation], world: World) -> bool:
     return any(
         world.tables[goal].keys()
-        - world.tables[Relation(goal.fluent.removeprefix(GOAL_PREFIX), goal.sorts)].keys()
+        - world.tables[Relation(goal.fluent.removeprefix(GOAL), goal.sorts)].keys()
         for goal in goals
     )
 

@@ -90,8 +90,15 @@ class Recipe:
         free = [sort for sort in self.schema.types if sort not in self.schema.named]
         if not free:
             raise CannotResizeError("they have no objects that could be more or fewer")
+        for sort, names in self.schema.named.items():
+            if not all(world.counts[sort] for world in self.worlds):
+                raise CannotResizeError(f"a goal formula names {names[0]}, which others do not")
         counts = {sort: {world.counts[sort] for world in self.worlds} for sort in free}
         growing = {sort for sort in free if len(counts[sort]) > 1}
+        if self.schema.domain.classical:
+            # Such as spanners, which must keep up with the nuts though the examples had enough.
+            most = min((max(counts[sort]) for sort in growing), default=math.inf)
+            growing |= {sort for sort in free if min(counts[sort]) >= max(FEW + 1, most)}
         growing = growing or {sort for sort in free if max(counts[sort]) > FEW}
         growing |= {*self.axes, *(self.layout.relations[0].sorts if self.layout else ())}
         growing = growing or {max(free, key=lambda sort: max(counts[sort]))}

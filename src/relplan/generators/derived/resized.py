@@ -12,9 +12,10 @@ from relplan.diagnostics import RelplanError
 from relplan.generators.derived.properties import shared_properties
 from relplan.generators.derived.recipe import Recipe
 from relplan.generators.derived.scaling import Scaling, trend
-from relplan.generators.derived.trials import is_unsolvable, try_out, with_reachable_goal
+from relplan.generators.derived.trials import fault_in, is_unsolvable, with_reachable_goal
 from relplan.generators.derived.worlds import CannotResizeError, Schema, World
 from relplan.generators.source import InstanceSource, Size, check_invariants, show_size
+from relplan.grammar.pddl.problem import completed
 from relplan.model.problem import Instance, Problem
 
 _ATTEMPTS = 60
@@ -44,20 +45,26 @@ class ResizedSource(InstanceSource):
                 for size in (min(sizes), max(sizes), math.ceil(1.5 * max(sizes)))
                 for seed in range(_TRIAL_SEEDS)
             ]
-            for problem in trials[::2]:
-                try_out(problem)
         except RelplanError as error:
             raise CannotResizeError(error.diagnostics[0].message) from None
+        fault = next(filter(None, map(fault_in, trials)), None)
+        # A fault that the examples have too is not the fault of resizing.
+        if fault and not any(map(fault_in, self.examples)):
+            raise CannotResizeError(f"in a new instance, {fault}")
         if self.domain.classical:
-            self._walks_to_goals = any(map(is_unsolvable, trials[: 2 * _TRIAL_SEEDS]))
+            self._walks_to_goals = any(map(is_unsolvable, trials))
+        if self._walks_to_goals and any(each.instance.terminations for each in self.examples):
+            raise CannotResizeError("their goals are formulas, which new instances may not reach")
 
     def _draw(self, size: Size, rng: np.random.Generator) -> Instance:
         random = Random(int(rng.integers(2**63)))
         failure = ""
+        has_room = size[0] >= self.smallest
+        properties = [each for each in self.properties if has_room or not each.needs_room]
         for _ in range(_ATTEMPTS):
             template = self.scaling.template(size, random)
             world = self.recipe.make(self.scaling.counts(size, template), template, random)
-            if lost := next((each for each in self.properties if not each.holds(world)), None):
+            if lost := next((each for each in properties if not each.holds(world)), None):
                 failure = f"in every example {lost.text}, which new instances do not keep"
                 continue
             like = self.examples[template].instance
@@ -76,7 +83,7 @@ class ResizedSource(InstanceSource):
             except RelplanError as error:
                 failure = error.diagnostics[0].message
                 continue
-            return instance
+            return completed(self.domain, instance) if self.domain.classical else instance
         raise RelplanError(f"at size {show_size(size)}, {failure}")
 
     def _max_actions(self, world: World, like: Instance) -> int | None:
@@ -90,5 +97,5 @@ class ResizedSource(InstanceSource):
     def _horizon(self, world: World, template: int) -> int:
         horizons = [example.instance.horizon for example in self.examples]
         growth = world.counts[self.scaling.main] / max(1, self.scaling.sizes[template])
-        power = 1.0 if self.domain.classical else trend(self.scaling.sizes, horizons) or 0.0
+        power = trend(self.scaling.sizes, horizons) or 0.0
         return max(min(horizons), round(horizons[template] * growth**power))

@@ -11,6 +11,8 @@ from relplan.generators.derived.layouts import Lanes
 from relplan.generators.derived.recipe import FEW, Recipe
 from relplan.generators.source import Size
 
+_LEAST_CLASSICAL_POWER = 0.5
+
 
 def trend(sizes: Sequence[int], values: Sequence[int]) -> float | None:
     """The power of the size, from 0 to 1, that values grow with; None if sizes are all equal."""
@@ -41,7 +43,10 @@ class Scaling:
                 ):
                     self.owners[member] = owner
         candidates = [sort for sort in counts if sort not in self.owners]
-        self.main = max(candidates, key=lambda sort: sum(counts[sort]))
+        # The most numerous of those that are seen to grow, or that are an axis.
+        self.main = max(
+            candidates, key=lambda s: (s in recipe.axes or len({*counts[s]}) > 1, sum(counts[s]))
+        )
         self.least = 1
         if recipe.layout:
             self.main, self.least = recipe.layout.relations[0].sorts[0], recipe.layout.least
@@ -52,6 +57,9 @@ class Scaling:
         for sort in self.others:
             power = trend(self.sizes, counts[sort])
             self.powers[sort] = float(max(counts[sort]) > FEW) if power is None else power
+            if recipe.schema.domain.classical and len(set(counts[sort])) > 1:
+                # Larger classical problems have more of everything that varies.
+                self.powers[sort] = max(_LEAST_CLASSICAL_POWER, self.powers[sort])
         if isinstance(recipe.layout, Lanes):
             self.others = []
         self.floors = {
@@ -60,8 +68,8 @@ class Scaling:
         # Such as a spanner for each nut.
         self.at_least = [
             (more, fewer)
-            for more in self.others
-            for fewer in counts
+            for more in (self.main, *self.others)
+            for fewer in (self.main, *self.others)
             if more not in self.owners
             and all(a >= b for a, b in zip(counts[more], counts[fewer], strict=True))
         ]
@@ -85,6 +93,9 @@ class Scaling:
         for more, fewer in self.at_least:
             if more not in given:
                 counts[more] = max(counts[more], counts[fewer])
+        for more, fewer in self.at_least:
+            if fewer not in given:
+                counts[fewer] = min(counts[more], counts[fewer])
         for member, owner in self.owners.items():
             if member not in given:
                 counts[member] = counts[owner] * (example[member] // max(1, example[owner]))

@@ -122,6 +122,7 @@ def nearest(values: Row, known: Collection[Row], weights: Sequence[int]) -> Row:
 
     def distance(other: Row) -> float:
         triples = zip(values, other, weights, strict=True)
-        return sum(weight * (1 + abs(a - b) / 100) for a, b, weight in triples if a != b)
+        # A larger degree is the safer model: chances that are summed over links stay below 1.
+        return sum(w * (1 + (b < a) / 4 + abs(a - b) / 100) for a, b, w in triples if a != b)
 
     return min(known, key=distance)

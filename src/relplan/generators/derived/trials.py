@@ -8,12 +8,11 @@ from random import Random
 
 import numpy as np
 
-from relplan.generators.derived.worlds import GOAL_PREFIX
+from relplan.diagnostics import RelplanError
+from relplan.grammar.pddl.names import GOAL
 from relplan.mdp.interface import Actions
 from relplan.model.problem import Fact, Instance, Problem, Value
 from relplan.problems.relational import RelationalMDP
-
-_SEARCH_STATES = 20_000
 
 
 def walk(mdp: RelationalMDP, steps: int, seed: int) -> tuple[Fact, ...]:
@@ -22,7 +21,7 @@ def walk(mdp: RelationalMDP, steps: int, seed: int) -> tuple[Fact, ...]:
     for _ in range(steps):
         ahead = states.copy()
         mdp.step(ahead, mdp.random_actions(ahead), check=False)
-        if ahead.done[0] or not (mdp.amount_count or mdp.legal(ahead).any()):
+        if ahead.done[0]:
             break
         states = ahead
         states.steps[:] = 0  # A walk may be longer than the horizon,
@@ -41,22 +40,26 @@ def walk(mdp: RelationalMDP, steps: int, seed: int) -> tuple[Fact, ...]:
     return tuple(facts)
 
 
-def try_out(problem: Problem) -> None:
-    """Play a few random episodes, so that a broken invariant or probability raises."""
-    mdp = RelationalMDP(problem)
-    states = mdp.reset(8)
-    for _ in range(min(mdp.horizon, 20)):
-        mdp.step(states, mdp.random_actions(states), check=False)
+def fault_in(problem: Problem) -> str | None:
+    """What goes wrong in a few random episodes, such as an invariant or a probability."""
+    try:
+        mdp = RelationalMDP(problem)
+        states = mdp.reset(8)
+        for _ in range(min(mdp.horizon, 20)):
+            mdp.step(states, mdp.random_actions(states), check=False)
+    except RelplanError as error:
+        return error.diagnostics[0].message
+    return None
 
 
-def is_unsolvable(problem: Problem) -> bool:
+def is_unsolvable(problem: Problem, budget: int = 10_000) -> bool:
     """Whether a breadth-first search runs out of states before the goal, within its budget."""
     mdp = RelationalMDP(problem)
     frontier = mdp.reset(1)
     seen: set[bytes] = set()
-    while len(frontier) and len(seen) < _SEARCH_STATES and not frontier.done.any():
+    while len(frontier) and len(seen) < budget and not frontier.done.any():
         choices, sources = np.nonzero(mdp.legal(frontier))
-        if not len(sources) or len(sources) > 10 * _SEARCH_STATES:
+        if not len(sources) or len(sources) > 10 * budget:
             return not len(sources)
         frontier = frontier.take(sources)
         mdp.step(frontier, Actions(choices.astype(np.int32)[None]), check=False)
@@ -75,11 +78,11 @@ def with_reachable_goal(problem: Problem, rng: Random) -> Instance | None:
     type_of = {name: kind for kind, objects in instance.objects.items() for name in objects}
 
     def kind(fact: Fact) -> tuple[str, ...]:
-        return fact.fluent.removeprefix(GOAL_PREFIX), *map(type_of.__getitem__, fact.arguments)
+        return fact.fluent.removeprefix(GOAL), *map(type_of.__getitem__, fact.arguments)
 
     wanted = defaultdict(list)
     for fact in instance.non_fluents:
-        wanted[kind(fact) if fact.fluent.startswith(GOAL_PREFIX) else ()].append(fact)
+        wanted[kind(fact) if fact.fluent.startswith(GOAL) else ()].append(fact)
     others = wanted.pop((), [])
     reached = defaultdict(list)
     for fact in walk(RelationalMDP(problem), 10 * len(type_of), rng.getrandbits(32)):
@@ -93,5 +96,5 @@ def with_reachable_goal(problem: Problem, rng: Random) -> Instance | None:
         goals += reached[name][: len(atoms)]
     if set(goals) <= set(instance.initial_state):
         return None
-    atoms = [replace(fact, fluent=GOAL_PREFIX + fact.fluent) for fact in goals]
+    atoms = [replace(fact, fluent=GOAL + fact.fluent) for fact in goals]
     return replace(instance, non_fluents=(*others, *atoms))

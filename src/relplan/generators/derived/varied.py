@@ -9,13 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from relplan.diagnostics import RelplanError
-from relplan.generators.derived.trials import walk
+from relplan.generators.derived.trials import is_unsolvable, walk
 from relplan.generators.source import InstanceSource, Size, check_invariants, state_facts
 from relplan.model.problem import Fact, Instance, Problem
 from relplan.problems.relational import RelationalMDP
 
 _LONGEST_WALK = 10
 _ATTEMPTS = 4
+_SEARCH_STATES = 500
 
 
 def _objects(problem: Problem) -> int:
@@ -66,7 +67,9 @@ class VariedSource(InstanceSource):
                 check_invariants(Problem(self.domain, varied))
             except RelplanError:
                 continue  # Random actions can run into a fault that a good policy avoids.
-            return varied
+            problem = Problem(self.domain, varied)
+            if not (self.domain.classical and is_unsolvable(problem, _SEARCH_STATES)):
+                return varied
         return example
 
 

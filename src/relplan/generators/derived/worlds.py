@@ -12,13 +12,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from relplan.grammar.pddl.names import GOAL
 from relplan.model.expressions import Expression, ObjectName, walk
 from relplan.model.problem import PRIMITIVE_RANGES, Domain, Fact, Instance, Kind, Problem, Value
 
 Row = tuple[int, ...]
 Table = dict[Row, Value]
-
-GOAL_PREFIX = "goal-"
 
 
 class CannotResizeError(Exception):
@@ -79,7 +78,7 @@ class Schema:
         self.relations = sorted(found, key=lambda each: (order[each.fluent], each.sorts))
 
     def is_goal(self, relation: Relation) -> bool:
-        return self.domain.classical and relation.fluent.startswith(GOAL_PREFIX)
+        return self.domain.classical and relation.fluent.startswith(GOAL)
 
     def is_static(self, relation: Relation) -> bool:
         static = self.domain.fluent_named[relation.fluent].kind is Kind.NON_FLUENT
@@ -96,7 +95,7 @@ class Schema:
         kinds = defaultdict(set)
         for fact in instance.non_fluents if domain.classical else ():
             is_kind = domain.fluent_named[fact.fluent].range == "bool" and len(fact.arguments) == 1
-            if is_kind and not fact.fluent.startswith(GOAL_PREFIX):
+            if is_kind and not fact.fluent.startswith(GOAL):
                 kinds[fact.arguments[0]].add(fact.fluent)
         groups = defaultdict(list)
         for type_name, objects in instance.objects.items():

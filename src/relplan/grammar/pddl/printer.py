@@ -62,7 +62,7 @@ def print_pddl_problem(problem: Problem) -> str:
         assert isinstance(termination, Operation)
         goal.append(_formula(termination.operands[-1]))
     lines = [
-        f"(define (problem {re.sub('[^A-Za-z0-9_-]', '-', instance.name)})",
+        f"(define (problem {re.sub('[^A-Za-z0-9_.-]', '-', instance.name)})",
         f"  (:domain {domain.name})",
         _section(":objects", objects) + ")",
         _section(":init", start) + ")",

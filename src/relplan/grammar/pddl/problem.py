@@ -99,7 +99,7 @@ def _check_headings(form: Form, domain: PddlDomain, reader: FormulaReader) -> No
             message = f"the problem is for the domain {word}, but this is {domain.name}"
             reader.faults.warn(message, reader.at(word))
     for section in sections(form, "metric_spec"):
-        words = [w for w in section.scan_values(lambda word: word not in ("(", ")", ":metric"))]
+        words = list(section.scan_values(lambda word: word not in ("(", ")", ":metric")))
         if words not in (["minimize", TOTAL_COST], ["minimize", "total-time"]):
             message = f"metrics other than (minimize ({TOTAL_COST})) are not supported"
             reader.faults.error(message, reader.at(section))

@@ -44,7 +44,7 @@ _UNSUPPORTED = {
     r"\(\s*(at)\s+[0-9][0-9.]*\s*\(": "timed initial literals",
     r"\(\s*(assign|decrease|scale-up|scale-down)\s*\(|\(\s*([<>]=?)": "numeric fluents",
 }
-_WORDS = {"NAME": "a name", "VARIABLE": "a variable", "NUMBER": "a number"}
+_WORDS = {"NAME": "a name", "TITLE": "a name", "VARIABLE": "a variable", "NUMBER": "a number"}
 _WORD = re.compile(r"[^\s()]{1,60}|.")
 
 

@@ -1,0 +1,118 @@
+"""The commands `simulate` and `evaluate`, and their Python functions."""
+
+import json
+
+import pytest
+from scipy import stats
+from typer.testing import CliRunner
+
+from relplan.cli.app import app
+from relplan.diagnostics import RelplanError
+from relplan.explain.episodes import simulate
+from relplan.explain.evaluation import evaluate
+from relplan.generators.files import generate
+from relplan.mdp.rollouts import NoopPolicy
+from relplan.problems.relational import load
+from tests.compiler.acting import AMOUNTS, constrained
+
+
+def run(*arguments, lines=()):
+    typed = "".join(f"{line}\n" for line in lines)
+    return CliRunner().invoke(app, [*map(str, arguments)], input=typed, catch_exceptions=False)
+
+
+def test_evaluate_reports_each_instance():
+    command = "evaluate", "sysadmin", "1-2", "--policy", "noop", "--episodes", 30, "--horizon", 7
+    results = json.loads(run(*command, "--json").stdout)["results"]
+    assert [*results[0]] == ["instance", "mean", "ci95", "episodes", "steps", "seconds"]
+    assert [result["steps"] for result in results] == [210, 210]
+    returns = evaluate("noop", load("sysadmin", 2, horizon=7), 30).returns
+    low, high = stats.ttest_1samp(returns, 0).confidence_interval()
+    assert (results[1]["mean"], results[1]["ci95"]) == pytest.approx(
+        ((low + high) / 2, (high - low) / 2)
+    )
+    assert f"{results[1]['mean']:.2f}" in run(*command).stdout
+
+
+def test_evaluate_counts_plans(tmp_path):
+    (instance,) = generate("gripper", sizes="1", out=tmp_path)
+    command = "evaluate", "gripper", instance, "--policy", "random", "--horizon", 3, "--json"
+    (result,) = json.loads(run(*command, "--episodes", 500).stdout)["results"]
+    assert 0 < result["solved"] < 1 and result["plan_length"] == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--policy", "randm"], 1, "did you mean 'random'"),
+        (["--policy", "noop", "--think", 1], 1, "'noop' cannot think ahead"),
+        (["--policy", "noop", "--think", 0], 1, "above 0"),
+        (["--policy", "noop", "--think", 1, "--rollouts", 2], 2, "not both"),
+        (["--policy", "noop", "--episodes", 0], 2, "--episodes"),
+    ],
+)
+def test_bad_options_get_a_sentence(arguments, status, message):
+    result = run("evaluate", "sysadmin", 1, *arguments)
+    assert result.exit_code == status and message in result.stderr
+
+
+def test_a_budget_goes_to_a_policy_that_thinks():
+    class Thinker:
+        actor = None
+
+        def thinking(self, seconds=None, rollouts=None):
+            assert (seconds, rollouts) == (None, 5)
+            return NoopPolicy()
+
+    mdp = load("sysadmin", 1)
+    assert evaluate(Thinker(), mdp, rollouts=5).mean == evaluate("noop", mdp).mean
+    with pytest.raises(RelplanError, match="loaded problem"):
+        evaluate("noop", "sysadmin")
+
+
+def test_simulate_tells_the_episode_that_evaluate_plays():
+    mdp = constrained(AMOUNTS)
+    episode = simulate("random", mdp, seed=2)
+    assert episode.total == pytest.approx(evaluate("random", mdp, 1, seed=2).mean)
+    states = mdp.reset(1, seed=2)
+    facts = mdp.names.facts(states)
+    for step in episode.steps:
+        assert mdp.step(states, mdp.names.actions(step.action))[0] == step.reward
+        assert all(facts[name] != value for name, value in step.facts.items())
+        facts |= step.facts
+        assert facts == mdp.names.facts(states)
+    assert episode._repr_html_().count("<tr>") == 7
+    assert evaluate("noop", [mdp, mdp])._repr_html_().count("<tr>") == 3
+
+
+def test_simulate_prints_what_python_returns():
+    episode = simulate("random", load("sysadmin", 1))
+    assert run("simulate", "sysadmin", 1).stdout == f"{episode}\n"
+    steps = json.loads(run("simulate", "sysadmin", 1, "--json").stdout)["steps"]
+    assert [(s["action"], s["reward"], s["facts"]) for s in steps] == [
+        (step.action, step.reward, step.facts) for step in episode.steps
+    ]
+
+
+def test_an_author_steps_asks_and_undoes():
+    answers = {
+        "undo": "nothing to undo",
+        "set ~running(c3), ~running(c4)": "~running(c3), ~running(c4)",
+        "eval sum_{?c : computer} [running(?c)]": "  8\n",
+        "feature not(running)": "2: {c3, c4}",
+        "legal c10": "  10  reboot(c10)",
+        "rebot(c3)": "did you mean 'reboot'",
+        "1 2": "max-nondef-actions = 1",
+        "reboot(c4)": "step 1: reboot(c4), reward 7.25",
+        "undo ": "~running(c4)",
+        "3": "step 1: reboot(c3)",
+        "facts c3": "  running(c3)",
+        "run": "the episode is over: return",
+        "noop": "the episode is over",
+    }
+    result = run("simulate", "sysadmin", 1, "-i", "--horizon", 3, "--json", lines=answers)
+    replies = result.stderr.split("> ")[1:]
+    for (line, expected), reply in zip(answers.items(), replies, strict=False):
+        assert expected in reply.removeprefix(line.strip()), line
+    steps = json.loads(result.stdout)["steps"]
+    assert len(steps) == 3 and steps[0]["action"] == {"reboot(c3)": True}
