@@ -1,0 +1,61 @@
+"""The paper's settings, and its table of stages for four domains."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+from relplan.diagnostics import RelplanError, did_you_mean
+from relplan.generators import rddl
+from relplan.generators.functions import Generator
+from relplan.generators.source import Size
+
+
+@dataclass(frozen=True)
+class Settings:
+    gamma: float
+    alpha: float
+    epsilon: float = 0.1
+    episodes: int = 1250  # for each stage
+    episode_steps: int = 40
+    replay: int = 20_000
+    interval: int = 32  # table updates between two fits of the network
+    minibatches: int = 25
+    minibatch: int = 32
+    complexity: int = 5
+    pool_limit: int = 600  # ours: the paper's four domains stay under it
+
+
+class Row(NamedTuple):
+    generator: Generator  # the one that the sizes are meant for
+    sizes: tuple[Size, ...]
+    settings: Settings
+
+
+FOR_REWARDS, FOR_COSTS = Settings(gamma=0.9, alpha=0.05), Settings(gamma=1.0, alpha=0.3)
+_GRIDS = (2, 2), (3, 3), (4, 4)
+TABLE = {
+    "sysadmin_mdp": Row(rddl.sysadmin, ((3,), (4,), (6,)), FOR_REWARDS),
+    "game_of_life_mdp": Row(rddl.game_of_life, _GRIDS, FOR_REWARDS),
+    "academic_advising_mdp": Row(
+        rddl.academic_advising, ((2, 2, 2), (3, 3, 3), (4, 4, 4)), FOR_COSTS
+    ),
+    "wildfire_mdp": Row(rddl.wildfire, _GRIDS, FOR_COSTS),
+}
+_MAX_COUNT = 10**6
+
+
+def check_changes(changes: Mapping[str, Any]) -> None:
+    kinds = {field.name: field.type for field in fields(Settings)}
+    for name, value in changes.items():
+        if name not in kinds:
+            hint = did_you_mean(name, kinds) or f"there are {', '.join(kinds)}"
+            raise RelplanError(f"the method 'paper' has no setting '{name}'", hint=hint)
+        whole = kinds[name] == "int"
+        least, most = (1, _MAX_COUNT) if whole else (0, 1)
+        number = value if type(value) in (int, int if whole else float) else math.nan
+        if not least <= number <= most:
+            wanted = f"a {'whole ' * whole}number from {least} to {most:,}"
+            raise RelplanError(f"the setting '{name}' must be {wanted}, not {value!r}")
