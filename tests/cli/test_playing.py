@@ -35,7 +35,7 @@ def test_evaluate_reports_each_instance():
 
 
 def test_evaluate_counts_plans(tmp_path):
-    (instance,) = generate("gripper", sizes="1", out=tmp_path)
+    (instance,) = generate("gripper", sizes="1", out=tmp_path).files
     command = "evaluate", "gripper", instance, "--policy", "random", "--horizon", 3, "--json"
     (result,) = json.loads(run(*command, "--episodes", 500).stdout)["results"]
     assert 0 < result["solved"] < 1 and result["plan_length"] == 3

@@ -111,7 +111,7 @@ def test_a_state_with_no_legal_action_is_reported():
 
 
 def test_a_plan_takes_one_action_a_step_but_for_dead_ends(tmp_path):
-    mdp = load("spanner", generate("spanner", sizes="3", out=tmp_path)[0])
+    mdp = load("spanner", generate("spanner", sizes="3", out=tmp_path).files[0])
     states = mdp.reset(64)
     with pytest.raises(RelplanError, match="doing nothing is illegal"):
         mdp.step(states, mdp.names.actions("noop", 64))

@@ -157,7 +157,7 @@ class Amounts:
             least, most, resting = low[at, where], high[at, where], rest[at, where]
             columns = (part.reshape(-1, 1) for part in (size, least, most, resting, whole))
             moves = (
-                _between(*columns)[:, 0],  # type: ignore[arg-type]
+                _between(*columns)[:, 0],
                 now + sign * 2.0 ** (40 * size - 20),
                 # One broken comparison falls short by 1 more than its two sides differ.
                 now + sign * np.clip(missing[where] - 1, np.abs(np.spacing(now)), 1e12),

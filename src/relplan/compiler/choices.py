@@ -78,7 +78,7 @@ class Chooser:
         """Whether a legal set was found for each episode, and the sets."""
         if self.max_choices <= 1 and (self._has_joint or self._classical):
             offered = self.legal(states, None, amounts, room)
-            return offered.any(axis=0), self._draw(states, offered, 1)
+            return np.asarray(offered.any(axis=0)), self._draw(states, offered, 1)
         if self._has_joint:
             return self._jointly_random(self._setting(states, amounts, room))
         allowed = self.guarded(states) if self._has_guards else _ALL
@@ -119,7 +119,8 @@ class Chooser:
             self._pairs = self._jointly_legal(self._setting(copies, None, None), each)
         if chosen is None:
             return self._pairs[:, :1].repeat(len(states), axis=1)
-        return self._pairs.take(chosen[0].view(np.uint32), axis=1, mode="clip")
+        offered: Bools = self._pairs.take(chosen[0].view(np.uint32), axis=1, mode="clip")
+        return offered
 
     def _jointly_legal(self, setting: Setting, chosen: Indices | None) -> Bools:
         chosen = np.zeros((0, len(setting.room)), np.int32) if chosen is None else chosen

@@ -80,8 +80,8 @@ class Dialogue:
 
     def _legal(self, text: str) -> Iterator[str]:
         mdp, states = self._mdp, self._stepper.states
-        offered = mdp.legal(states, None, mdp.amounts and mdp.amounts.resting(states))[:, 0]
-        lines = [f"{choice:4}  {mdp.choice_name(choice)}" for choice in np.flatnonzero(offered)]
+        offered = np.flatnonzero(mdp.legal_at_rest(states)).tolist()
+        lines = [f"{choice:4}  {mdp.choice_name(choice)}" for choice in offered]
         if mdp.amounts is not None:
             lows, highs = (side[:, 0] for side in mdp.amounts.bounds(states))
             for name, low, high in zip(mdp.names.amount_names(), lows, highs, strict=True):

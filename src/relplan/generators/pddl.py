@@ -172,7 +172,7 @@ def _grid(
 
 
 def _one_of(rng: np.random.Generator, items: Sequence[Item]) -> Item:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 def _two_of(rng: np.random.Generator, items: Sequence[Item]) -> tuple[Item, Item]:

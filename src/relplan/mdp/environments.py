@@ -127,7 +127,7 @@ class VecEnv(_Episodes, VectorEnv[Observation, Any, Any]):
         self.single_action_space = view.action_space
         self.observation_space = batch_space(view.observation_space, self.num_envs)
         self.action_space = batch_space(view.action_space, self.num_envs)
-        self._ended = np.zeros(self.num_envs, np.bool_)
+        self._ended: Bools = np.zeros(self.num_envs, np.bool_)
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None

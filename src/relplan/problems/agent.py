@@ -67,7 +67,7 @@ class GroundDicts:
 
     def action(self, actions: Actions, episode: int = 0) -> dict[str, Value]:
         """What is not at its default. An object is its place in its type, as in `action_space`."""
-        found = {}
+        found: dict[str, Value] = {}
         for (fluent, objects, _), value in self._mdp.names.settings_of(actions, episode):
             if isinstance(value, str):
                 positions = self._tables.objects.positions[fluent.range]

@@ -61,7 +61,7 @@ class Tensor:
 
     def read(self, states: States) -> Array:
         """A new array [batch, *shape]."""
-        values = (states.flags if self.is_flag else states.numbers)[self.rows]
+        values: Array = (states.flags if self.is_flag else states.numbers)[self.rows]
         if self._positions is not None:
             values = self._positions[values.astype(np.intp)]
         return self.spread(values).T.astype(self.dtype, order="C").reshape(-1, *self.shape)
@@ -91,7 +91,8 @@ class ActionArrays:
 
     def actions(self, arrays: Mapping[str, Any], batch: int) -> tuple[Actions, Bools | None]:
         """From arrays [batch, *shape]. Also the episodes, if any, that set a pruned action."""
-        amounts = self._mdp.amounts and self._mdp.amounts.defaults.repeat(batch, axis=1)
+        numeric = self._mdp.amounts
+        amounts = None if numeric is None else numeric.defaults.repeat(batch, axis=1)
         picked, listed = [], []
         for name, given in arrays.items():
             values, tensor = self._values(name, given, batch), self.tensors[name]
@@ -111,7 +112,7 @@ class ActionArrays:
             choices = np.array(listed or [0] * batch, np.int32).reshape(-1, batch)
         if not (choices.min() < 0 if picked else -1 in listed):
             return Actions(choices, amounts), None
-        return Actions(choices.clip(min=0), amounts), (choices < 0).any(axis=0)
+        return Actions(choices.clip(min=0), amounts), choices.min(axis=0) < 0
 
     def masks(self, legal: Bools) -> dict[str, Array]:
         """[batch, *shape] for a Boolean action: whether each entry may leave its default.

@@ -97,8 +97,7 @@ class RelationalView:
         return taken, True if single else ~allowed
 
     def _mask(self, states: States, single: bool, chosen: Indices | None) -> Any:
-        mdp = self.mdp
-        legal = mdp.legal(states, chosen, mdp.amounts and mdp.amounts.resting(states))
+        legal = self.mdp.legal_at_rest(states, chosen)
         if self._arrays is None:
             # Gymnasium's `sample(mask)` takes only int8.
             return (legal.ravel() if single else np.ascontiguousarray(legal.T)).view(np.int8)
@@ -193,12 +192,14 @@ def _space(tensor: Tensor, low: Any, high: Any) -> Space[Any]:
         # Stable-Baselines3 can't flatten a MultiDiscrete that has several axes.
         low, high = 0, len(tensor.members) - 1
     low, high = np.broadcast_to(low, tensor.shape), np.broadcast_to(high, tensor.shape)
-    if tensor.dtype is np.int64:
-        low, high = (
-            np.where(np.isinf(side), side, side.clip(-_LARGEST_INT, _LARGEST_INT))
-            for side in (low, high)
-        )
-    return spaces.Box(low, np.maximum(low, high), tensor.shape, tensor.dtype)
+    high = np.maximum(low, high)
+    if tensor.dtype is not np.int64:
+        return spaces.Box(low.copy(), high, tensor.shape, tensor.dtype)
+    # Gymnasium overflows on an infinite bound in an array of whole numbers.
+    lowest, highest = (side.clip(-_LARGEST_INT, _LARGEST_INT) for side in (low, high))
+    box = spaces.Box(lowest, highest, tensor.shape, np.int64)
+    box.bounded_below, box.bounded_above = np.isfinite(low), np.isfinite(high)
+    return box
 
 
 def make_env(

@@ -246,8 +246,8 @@ class Names:
         for text, type_name in zip(given, fluent.parameters, strict=True):
             members = self._problem.members[type_name]
             if (member := member_of(members, text.removeprefix("$"))) is None:
-                hint = did_you_mean(text, members)
-                raise RelplanError(f"there is no {type_name} '{text}'", hint=hint)
+                message = f"there is no {type_name} '{text}'"
+                raise RelplanError(message, hint=did_you_mean(text, members))
             objects.append(member)
         indices = np.array([[self._tables.objects.index[each] for each in objects]], np.int32)
         return Ground(fluent, tuple(objects), int(self._tables.rows(fluent.name, indices)[0]))
@@ -255,7 +255,7 @@ class Names:
     def _settings(self, settings: Settings, *kinds: Kind) -> Iterable[tuple[Ground, float]]:
         if not isinstance(settings, Iterable):
             raise RelplanError(f"expected names, or values by name, not {settings!r}")
-        pairs = settings.items() if isinstance(settings, Mapping) else _parse(settings)
+        pairs = settings.items() if isinstance(settings, Mapping) else [*_parse(settings)]
         found: dict[Ground, float] = {}
         for name, value in pairs:
             if name == _NOOP and name not in self._problem.domain.fluent_named:

@@ -93,6 +93,12 @@ class RelationalMDP(MDP):
         return self._chooser.is_tabled or not self.programs.schema.constraints.joint
 
     @cached_property
+    def has_demands(self) -> bool:
+        """Whether a set of legal choices may need more before it is a legal action."""
+        joint = self.max_choices > 1 and bool(self.programs.schema.constraints.joint)
+        return joint and self._chooser.completer.has_demands
+
+    @cached_property
     def structure(self) -> Structure:
         read = self._step.read_flags
         if self.problem.domain.classical:
@@ -128,6 +134,11 @@ class RelationalMDP(MDP):
             return self._chooser.legal(states, chosen)
         return self.amounts.legal(states, chosen, amounts)
 
+    def legal_at_rest(self, states: States, chosen: Indices | None = None) -> Bools:
+        """As `legal`, with the numeric actions as near to their defaults as their bounds allow."""
+        resting = None if self.amounts is None else self.amounts.resting(states)
+        return self.legal(states, chosen, resting)
+
     def random_actions(self, states: States) -> Actions:
         if self.amounts is None:
             found, choices = self._chooser.random(states)
@@ -158,7 +169,7 @@ class RelationalMDP(MDP):
         while len(sources) or not found:
             after = states.take(sources)
             amounts = None if actions.amounts is None else actions.amounts[:, sources]
-            record = np.stack([paths, np.ones(len(paths)), np.zeros(len(paths))])
+            record = np.array([paths, np.ones(len(paths)), np.zeros(len(paths))], np.float64)
             rewards = self._step(after, Actions(actions.choices[:, sources], amounts), record)[1][0]
             found.append(Outcomes(sources, record[1], rewards, after))
             # Each draw that a path left at "false" starts a new path that takes "true" there.
@@ -170,7 +181,8 @@ class RelationalMDP(MDP):
             bits = np.arange(len(parents)) + (decided + forks - forks.cumsum())[parents]
             sources, paths, decided = sources[parents], paths[parents] | 1 << bits, bits + 1
         *arrays, batches = zip(*found, strict=True)
-        return Outcomes(*map(np.concatenate, arrays), States.concatenate(batches))  # type: ignore[call-arg]
+        origins, chances, earned = map(np.concatenate, arrays)
+        return Outcomes(origins, chances, earned, States.concatenate(batches))
 
     def _naming_action(self, error: SimulationError, actions: Actions) -> SimulationError:
         named = settings_text(self.names.action(actions, error.episode))

@@ -46,6 +46,7 @@ ROUND = """\
          (at note farm) (at card mill) (at crate mill) (at box office)
          (= (length mill farm) 3) (= (length office mill) 5) (= (length farm farm) 1)
          (= (length mill office) 7) (= (length farm office) 4) (= (length office office) 0)
+         (= (length mill mill) 0) (= (length farm mill) 3) (= (length office farm) 4)
          (= (total-cost) 0))
   (:goal (and (stamped note) (at crate office) (not (held crate))))
   (:metric minimize (total-cost)))

@@ -100,7 +100,10 @@ def test_goals_end_the_episode_and_survive_printing(goal, ends_after):
     steps.append("take note farm")
     assert next((n for n in range(4) if play(mdp, *steps[:n])[0].done[0]), None) == ends_after
     assert mdp.problem.domain == reading(COURIER).domain
-    assert reading(COURIER, print_pddl_problem(mdp.problem)).problems == (mdp.problem,)
+    printed = print_pddl_problem(mdp.problem)
+    again = compiled(COURIER, printed)
+    assert print_pddl_problem(again.problem) == printed
+    assert next((n for n in range(4) if play(again, *steps[:n])[0].done[0]), None) == ends_after
 
 
 def test_goal_literals_become_static_facts():

@@ -21,7 +21,7 @@ def command(
     ] = None,
     horizon: Annotated[
         int | None,
-        typer.Option(min=0, help="The longest plan to look for. By default it grows with the size."),
+        typer.Option(min=0, help="The longest plan to try. By default it grows with the size."),
     ] = None,
     budget: Annotated[
         int | None,

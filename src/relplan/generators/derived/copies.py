@@ -60,6 +60,7 @@ class Lens:
     signature: Signature
     traits: list[Trait]
     weights: list[int]
+    rules: int  # how many of the first traits decide which facts there are, and not just numbers
 
     def read(self, known: Traits, units: list[Row]) -> list[Row]:
         return known.read(self.signature, self.traits, units)
@@ -84,7 +85,7 @@ def _lens(
             weights.setdefault(trait, 1)
     # `Traits.read` ends with one more value, the count of distinct objects, if some may repeat.
     repeats = [len(values) * (len(traits) + 1)] * (len(set(signature)) < len(signature))
-    return Lens(signature, [traits[i] for i in weights], [*weights.values(), *repeats])
+    return Lens(signature, [traits[i] for i in weights], [*weights.values(), *repeats], len(rules))
 
 
 class Copy:
@@ -209,6 +210,8 @@ class Copy:
             return values
         allowed = set().union(*self.kinds.values())
         for trait, value in enumerate(values):
+            if self.lens.rules <= trait < len(self.lens.traits):
+                continue
             if seen := [kinds for other, kinds in self.kinds.items() if other[trait] == value]:
                 allowed &= set().union(*seen)
         safe = [other for other, kinds in self.kinds.items() if kinds <= allowed]

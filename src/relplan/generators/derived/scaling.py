@@ -43,10 +43,13 @@ class Scaling:
                 ):
                     self.owners[member] = owner
         candidates = [sort for sort in counts if sort not in self.owners]
-        # The most numerous of those that are seen to grow, or that are an axis.
-        self.main = max(
-            candidates, key=lambda s: (s in recipe.axes or len({*counts[s]}) > 1, sum(counts[s]))
-        )
+        in_goals = {r.sorts[0] for r in recipe.splits if r.sorts and recipe.schema.is_goal(r)}
+
+        def claim(sort: str) -> tuple[bool, bool, int]:
+            grows = sort in recipe.axes or len({*counts[sort]}) > 1
+            return grows, sort in in_goals, sum(counts[sort])
+
+        self.main = max(candidates, key=claim)
         self.least = 1
         if recipe.layout:
             self.main, self.least = recipe.layout.relations[0].sorts[0], recipe.layout.least
