@@ -1,0 +1,1 @@
+"""The default method: policy iteration by lookahead, on features that it selects itself."""

@@ -1,0 +1,103 @@
+"""The features that selection chooses from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from relplan.dl.evaluator import Evaluator
+from relplan.dl.fingerprints import Sample
+from relplan.dl.pool import enumerate_pool, grow_pool
+from relplan.dl.program import Program
+from relplan.dl.sampling import sample_states
+from relplan.dl.syntax import Feature
+from relplan.grl.default.lessons import Lesson
+from relplan.grl.default.model import Anatomy, Model
+from relplan.grl.default.network import Network
+from relplan.grl.default.scales import fit_scales
+from relplan.grl.default.settings import Settings
+from relplan.problems.relational import RelationalMDP
+
+_ENUMERATED, _ENUMERATED_COMPLEXITY = 3000, 5
+_MAX_COMPLEXITY = 16
+_FIRST_FEATURES = 12  # of a sort, or all its names if those are more
+_SEEDS = 24
+_SAMPLED_LESSONS = 6
+
+
+class Candidates:
+    """A pool of simple features, pruned on random walks in instances of several sizes."""
+
+    def __init__(self, problems: Sequence[RelationalMDP], settings: Settings) -> None:
+        self._settings = settings
+        self._samples = [_walked(mdp) for mdp in problems]
+        grammar = settings.constructors
+        self._pool = enumerate_pool(self._samples, grammar, _ENUMERATED_COMPLEXITY, _ENUMERATED)
+
+    def first_model(
+        self, anatomy: Anatomy, given: Sequence[Feature], rng: np.random.Generator
+    ) -> Model:
+        """An untrained model of the `given` features and the simplest ones."""
+        settings, features = self._settings, []
+        for sort in anatomy.sorts:
+            pool = self._pool.of(sort)
+            if not anatomy.chooses:
+                pool = tuple(term for term in pool if not _reads_choices(term))
+            names = sum(term.complexity == 1 for term in pool)
+            count = max(names, _FIRST_FEATURES if settings.select else settings.room)
+            own = [term for term in given if term.sort == sort]
+            features.append(tuple(dict.fromkeys([*own, *pool[:count]])))
+        program = Program((term for group in features for term in group), anatomy.vocabulary)
+        found = [Evaluator(program, structure)(*sample) for structure, *sample in self._samples]
+        scales = tuple(
+            fit_scales(group, [values[sort] for values in found])
+            for sort, group in zip(anatomy.sorts, features, strict=True)
+        )
+        network = Network.random(anatomy.shape([*map(len, features)], settings.units), rng)
+        return Model(anatomy, tuple(features), scales, network)
+
+    def draw(
+        self, models: Sequence[Model], lessons: Sequence[Lesson], rng: np.random.Generator
+    ) -> list[Feature]:
+        """Some of the pool, the models' own features, and new ones grown from their strongest."""
+        settings = self._settings
+        strengths: dict[Feature, float] = {}
+        for model in models:
+            for group, matrix in zip(model.features, model.network.firsts, strict=True):
+                sizes = np.square(matrix[len(matrix) - len(group) :]).sum(axis=1)
+                for feature, size in zip(group, sizes, strict=True):
+                    strengths[feature] = strengths.get(feature, 1e-9) + float(size)
+        in_use, pool = [*strengths], self._pool.terms
+        seeds = _some(in_use, [*strengths.values()], _SEEDS, rng)
+        samples = [_sample(lesson) for lesson in lessons[-_SAMPLED_LESSONS:]]
+        grown = grow_pool(samples or self._samples, seeds, settings.constructors, settings.pool)
+        simple = _some(pool, [term.complexity**-2.0 for term in pool], settings.pool, rng)
+        terms = dict.fromkeys([*in_use, *simple, *grown])
+        return [term for term in terms if term.complexity <= _MAX_COMPLEXITY]
+
+
+def _some(
+    terms: Sequence[Feature], weights: Sequence[float], count: int, rng: np.random.Generator
+) -> list[Feature]:
+    order = np.argsort(rng.exponential(size=len(terms)) / np.array(weights))
+    return [terms[index] for index in order[:count]]
+
+
+def _reads_choices(term: Feature) -> bool:
+    return any(part.text.startswith("chosen[") for part in term.walk())
+
+
+def _walked(mdp: RelationalMDP) -> Sample:
+    states = sample_states(mdp)
+    if mdp.max_choices <= 1:
+        return mdp.structure, states
+    moving = states.take(np.flatnonzero(~states.done))
+    return mdp.structure, moving, mdp.random_actions(moving).choices[: mdp.max_choices - 1]
+
+
+def _sample(lesson: Lesson) -> Sample:
+    states = lesson.states.take(np.arange(min(64, len(lesson))))
+    if lesson.chosen is None:
+        return lesson.mdp.structure, states
+    return lesson.mdp.structure, states, lesson.chosen[:, : len(states)]

@@ -1,0 +1,134 @@
+"""Experience as inputs and losses: rankings for the chooser, and values for the critic."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from relplan.grl.default.experience import ABSENT, Experience
+from relplan.grl.default.layers import Positions
+from relplan.grl.default.model import UNSCORED, Encoder, Model
+from relplan.grl.default.network import Inputs, Options
+from relplan.grl.policy import Reals
+from relplan.mdp.interface import NOTHING, Indices, States
+from relplan.problems.relational import RelationalMDP
+
+# A worse choice keeps this share of the better one's claim, which bounds the scores.
+_DOUBT = 0.005
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """States of one instance, in random order. Every array has them as its first axis."""
+
+    mdp: RelationalMDP
+    encoder: Encoder
+    states: States
+    chosen: Indices | None
+    rows: list[Reals]  # for each sort [states, rows, width]
+    # The critic's targets [states], or how much each option beat each other [states, i, j].
+    wanted: Reals
+    weight: float
+    choices: Positions | None = None  # [states, options]
+    options: Options | None = None
+
+    def __len__(self) -> int:
+        return len(self.wanted)
+
+
+class Batch(NamedTuple):
+    inputs: Inputs
+    wanted: Reals
+    weights: Reals  # [states]
+
+    def slopes(self, outputs: Reals) -> Reals:
+        """Of the squared error, or of a logistic loss on each pair of options.
+
+        A pair weighs as much as its difference in worth. Noise then cancels, and the best scores
+        order the options by their expected worth, whatever the scale of rewards.
+        """
+        if self.inputs.options is None:
+            errors: Reals = (outputs - self.wanted) * self.weights
+            return errors
+        scores = outputs.reshape(len(self.wanted), -1)
+        upsets = self.wanted * (1 - np.tanh((scores[:, :, None] - scores[:, None]) / 2))
+        slopes: Reals = (upsets.sum(axis=1) - upsets.sum(axis=2)) * self.weights[:, None]
+        return slopes.ravel()
+
+
+def value_lesson(
+    experience: Experience, model: Model, encoder: Encoder, size: int, rng: np.random.Generator
+) -> Lesson:
+    picked = np.resize(rng.permutation(len(experience.targets)), size)
+    states = experience.states.take(picked)
+    inputs = encoder.inputs(model.scales, encoder.evaluator(states), states)
+    targets = (experience.targets[picked] / model.unit).astype(np.float32)
+    # Each instance pulls about equally hard, whatever its size and its rewards.
+    weight = 1 / (np.sqrt(encoder.rows) * (experience.surprise / model.unit + 0.05))
+    return Lesson(experience.mdp, encoder, states, None, _by_state(inputs), targets, float(weight))
+
+
+def ranking_lesson(
+    experience: Experience, model: Model, encoder: Encoder, size: int, rng: np.random.Generator
+) -> Lesson | None:
+    """Decisions are drawn by how much was at stake. None if nothing ever was."""
+    candidates, worths = experience.candidates.T, experience.worths.T
+    present = (candidates != ABSENT) & (encoder.kinds[candidates] != UNSCORED)
+    gains = (worths[:, :, None] - worths[:, None]).clip(0) * (
+        present[:, :, None] & present[:, None]
+    )
+    stakes = gains.sum(axis=(1, 2))
+    if not stakes.any():
+        return None
+    chances = np.sqrt(stakes) / np.sqrt(stakes).sum()
+    picked = rng.permutation(chances.cumsum()[:-1].searchsorted((np.arange(size) + 0.5) / size))
+    gains = gains[picked] / (chances[picked] * stakes.sum())[:, None, None]
+    wanted = (gains + _DOUBT * gains.swapaxes(1, 2)).astype(np.float32)
+
+    states, chosen = experience.states.take(picked), experience.chosen[:, picked]
+    choices = np.where(present, candidates, NOTHING)[picked].astype(np.int64)
+    owners = np.arange(size).repeat(choices.shape[1])
+    values = encoder.evaluator(states, chosen)
+    inputs = encoder.inputs(model.scales, values, states, owners, choices.ravel())
+    rows = _by_state(inputs)
+    return Lesson(experience.mdp, encoder, states, chosen, rows, wanted, 1, choices, inputs.options)
+
+
+def _by_state(inputs: Inputs) -> list[Reals]:
+    states = inputs.counts.shape[1]
+    return [
+        rows.reshape(states, count, rows.shape[1])
+        for rows, count in zip(inputs.rows, inputs.counts[:, 0], strict=True)
+    ]
+
+
+def batch_of(lessons: Sequence[Lesson], firsts: Sequence[int], each: int) -> Batch:
+    """`each` states of every lesson, from its place in `firsts` on."""
+    parts = [(lesson, slice(at, at + each)) for lesson, at in zip(lessons, firsts, strict=True)]
+    rows = [
+        np.concatenate(
+            [
+                lesson.rows[sort][part].reshape(each * lesson.rows[sort].shape[1], width)
+                for lesson, part in parts
+            ]
+        )
+        for sort, width in enumerate(rows.shape[2] for rows in lessons[0].rows)
+    ]
+    counts = np.array([[rows.shape[1] for rows in lesson.rows] for lesson in lessons])
+    options = None
+    if lessons[0].choices is not None:
+        count = lessons[0].choices.shape[1]
+        pieces = [(lesson.options, slice(p.start * count, p.stop * count)) for lesson, p in parts]
+        options = Options(
+            np.arange(each * len(parts)).repeat(count),
+            np.concatenate([own.kinds[part] for own, part in pieces if own]),
+            np.concatenate([own.elements[part] for own, part in pieces if own]),
+        )
+    return Batch(
+        Inputs(rows, counts.T.repeat(each, axis=1), options),
+        np.concatenate([lesson.wanted[part] for lesson, part in parts]),
+        np.array([lesson.weight for lesson in lessons], np.float32).repeat(each),
+    )

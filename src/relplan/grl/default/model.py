@@ -1,0 +1,178 @@
+"""A network with the features that it reads, and how it meets one instance."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relplan.dl.evaluator import Evaluator
+from relplan.dl.language import language_of
+from relplan.dl.parser import parse_feature
+from relplan.dl.program import Program
+from relplan.dl.sorts import GLOBAL, Sort
+from relplan.dl.syntax import Feature
+from relplan.grl.default.layers import Positions
+from relplan.grl.default.network import Inputs, Network, Options, Shape
+from relplan.grl.default.scales import scaled
+from relplan.grl.policy import FeatureValues, Reals
+from relplan.mdp.interface import MDP, NOTHING, States
+from relplan.mdp.structure import Vocabulary
+
+CLOCKS = 2  # inputs of the state that come before its features
+UNSCORED = -1  # the kind of a choice that changes nothing
+_MAX_DISCOUNT = 0.99
+_TYPICAL_STEPS = 20
+
+
+def learning_discount(mdp: MDP) -> float:
+    return min(mdp.discount, _MAX_DISCOUNT)
+
+
+class Anatomy:
+    """The sorts that a network has rows for, and what each kind of choice reads."""
+
+    def __init__(self, vocabulary: Vocabulary, chooses: bool) -> None:
+        self.vocabulary, self.chooses = vocabulary, chooses
+        self.role = "chooser" if chooses else "critic"
+        sorts = language_of(vocabulary).sorts
+        objects = [GLOBAL, *(sort for sort in sorts.all if sort not in sorts.action_only)]
+        self.pooled = len(objects)
+        self.sorts = [*objects, *(s for s in sorts.all if s in sorts.action_only and chooses)]
+        self.actions = dict(sorts.of_action) if chooses else {}
+        self.parts = {
+            sort: (sort, *(() if sort in sorts.grids else sorts.components(sort)))
+            for sort in (GLOBAL, *self.actions.values())
+        }
+
+    def shape(self, counts: Sequence[int], units: int) -> Shape:
+        """For `counts` features of each sort. The first kind of choice is NOTHING."""
+        kinds = (GLOBAL, *self.actions.values()) if self.chooses else ()
+        heads = tuple(tuple(map(self.sorts.index, self.parts[sort])) for sort in kinds)
+        return Shape((CLOCKS + counts[0], *counts[1:]), self.pooled, heads, units)
+
+
+@dataclass(frozen=True)
+class Model:
+    """`features` and `scales` have an entry for each of the anatomy's sorts."""
+
+    anatomy: Anatomy
+    features: tuple[tuple[Feature, ...], ...]
+    scales: tuple[Reals, ...]
+    network: Network
+    unit: float = 1.0  # what an output of 1 stands for
+
+    @property
+    def all_features(self) -> tuple[Feature, ...]:
+        return tuple(feature for group in self.features for feature in group)
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.all_features, self.anatomy.vocabulary)
+
+    def stored(self, name: str) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        features = [[*map(str, group)] for group in self.features]
+        fields = {"features": features, "units": self.network.shape.units, "unit": self.unit}
+        arrays = {f"{name}.{key}": array for key, array in self.network.arrays.items()}
+        arrays |= {f"{name}.scales{sort}": scales for sort, scales in enumerate(self.scales)}
+        return {name: fields}, arrays
+
+    @staticmethod
+    def restored(
+        anatomy: Anatomy, name: str, fields: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    ) -> Model:
+        own = fields[name]
+        features = tuple(
+            tuple(parse_feature(text, anatomy.vocabulary) for text in group)
+            for group in own["features"]
+        )
+        for sort, group in zip(anatomy.sorts, features, strict=True):
+            if any(feature.sort != sort for feature in group):
+                raise ValueError("a feature is filed under another sort")
+
+        def array(key: str, shape: tuple[int, ...]) -> Reals:
+            return np.array(arrays[f"{name}.{key}"], np.float32).reshape(shape)
+
+        shape = anatomy.shape([*map(len, features)], own["units"])
+        weights = np.concatenate([array(*entry).ravel() for entry in shape.arrays.items()])
+        scales = tuple(array(f"scales{s}", (4, len(group))) for s, group in enumerate(features))
+        return Model(anatomy, features, scales, Network(shape, weights), float(own["unit"]))
+
+
+class Encoder:
+    """Turns an instance's feature values and choices into a network's inputs."""
+
+    def __init__(self, anatomy: Anatomy, mdp: MDP, evaluator: Evaluator) -> None:
+        self.evaluator = evaluator
+        self._anatomy, self._mdp = anatomy, mdp
+        world = evaluator.interpretation
+        self._counts = np.array([[world.size(sort)] for sort in anatomy.sorts])
+        self.rows = int(self._counts[: anatomy.pooled].sum())
+        self._clocks = _clocks(mdp)
+
+        self.kinds = np.full(mdp.choice_count, UNSCORED)
+        self.kinds[NOTHING] = 0
+        self._elements = np.zeros((mdp.choice_count, max(map(len, anatomy.parts.values()))), int)
+        self._sorts = np.zeros(mdp.choice_count, int)
+        for kind, (action, sort) in enumerate(anatomy.actions.items(), 1):
+            if action in world.structure.actions:
+                choices = world.structure.actions[action].choices
+                self.kinds[choices], self._sorts[choices] = kind, anatomy.sorts.index(sort)
+                self._elements[choices, 0] = own = world.action_elements(action)
+                if len(anatomy.parts[sort]) > 1:
+                    for part, components in enumerate(world.component_elements(sort), 1):
+                        self._elements[choices, part] = components[own]
+
+    def inputs(
+        self,
+        scales: Sequence[Reals],
+        values: FeatureValues,
+        states: States,
+        owners: Positions | None = None,
+        choices: Positions | None = None,
+    ) -> Inputs:
+        """The options are `choices` in the states `owners`, which must be in order."""
+        anatomy, counts = self._anatomy, self._counts.repeat(len(states), axis=1)
+        rows = [
+            scaled(self.of_sort(index, values, owners, choices), scales[index])
+            for index in range(len(anatomy.sorts))
+        ]
+        clocks = self._clocks.take(self._mdp.horizon - states.steps, axis=0, mode="clip")
+        rows[0] = np.concatenate([clocks, rows[0]], axis=1)
+        if owners is None or choices is None:
+            return Inputs(rows, counts)
+        elements = self._elements[choices]
+        if len(anatomy.sorts) > anatomy.pooled:
+            counts[anatomy.pooled :] = np.bincount(owners, minlength=len(states))
+            places = np.arange(len(owners)) - owners.searchsorted(owners)
+            np.copyto(elements[:, 0], places, where=self._sorts[choices] >= anatomy.pooled)
+        return Inputs(rows, counts, Options(owners, self.kinds[choices], elements))
+
+    def of_sort(
+        self, index: int, values: FeatureValues, owners: Positions | None, choices: Positions | None
+    ) -> Reals:
+        """[features, elements, states], or [features, options, 1] for a sort of actions alone."""
+        sort: Sort = self._anatomy.sorts[index]
+        if index < self._anatomy.pooled:
+            return np.ascontiguousarray(values[sort], np.float32)
+        assert owners is not None and choices is not None
+        picked = np.zeros((len(values[sort]), len(choices), 1), np.float32)
+        (own,) = (self._sorts[choices] == index).nonzero()
+        picked[:, own, 0] = values[sort][:, self._elements[choices[own], 0], owners[own]]
+        return picked
+
+
+def _clocks(mdp: MDP) -> Reals:
+    """[steps left, CLOCKS]: the discounted time to go, and how near the end is.
+
+    Where the goal ends an episode, the horizon is only a cut, and the clocks stand still.
+    """
+    if mdp.has_goal:
+        return np.zeros((1, CLOCKS), np.float32)
+    left = np.arange(min(mdp.horizon, 1000) + 1)
+    powers = learning_discount(mdp) ** left
+    return np.stack([(powers.cumsum() - powers) / _TYPICAL_STEPS, 4 / (2 + left)], 1, dtype="f4")

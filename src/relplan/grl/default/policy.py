@@ -1,0 +1,91 @@
+"""The default method's policy: one model that chooses, and one that values states."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relplan.dl.evaluator import Evaluator
+from relplan.dl.syntax import Feature
+from relplan.grl.default.model import UNSCORED, Anatomy, Encoder, Model
+from relplan.grl.default.network import Pass
+from relplan.grl.policy import FeatureValues, LearnedPolicy, Provenance, Reals, Scorer, matching
+from relplan.mdp.interface import MDP, Bools, Floats, Policy, States
+from relplan.mdp.structure import Vocabulary
+from relplan.problems.relational import RelationalMDP
+
+# The score of a legal choice that changes nothing.
+LAST_RESORT = -1e30
+
+
+class DefaultPolicy(LearnedPolicy):
+    """`features` are the chooser's. The critic has its own, and serves only to look ahead."""
+
+    method = "default"
+
+    def __init__(self, chooser: Model, critic: Model, provenance: Provenance) -> None:
+        super().__init__(chooser.anatomy.vocabulary, chooser.all_features, provenance)
+        self.chooser, self.critic = chooser, critic
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        chooser, critic = self.chooser.stored("chooser"), self.critic.stored("critic")
+        return chooser[0] | critic[0], chooser[1] | critic[1]
+
+    @classmethod
+    def restored(
+        cls,
+        vocabulary: Vocabulary,
+        features: tuple[Feature, ...],
+        provenance: Provenance,
+        fields: Mapping[str, Any],
+        arrays: Mapping[str, NDArray[Any]],
+    ) -> Self:
+        chooser = Model.restored(Anatomy(vocabulary, chooses=True), "chooser", fields, arrays)
+        critic = Model.restored(Anatomy(vocabulary, chooses=False), "critic", fields, arrays)
+        return cls(chooser, critic, provenance)
+
+    def _bind(self, mdp: RelationalMDP) -> Chooser:
+        return Chooser(self, mdp)
+
+    def valuer(self, mdp: MDP) -> Critic:
+        """The estimated discounted return of each of a batch of states."""
+        return Critic(self.critic, matching(self.vocabulary, mdp))
+
+    def thinking(self, seconds: float | None = None, rollouts: int | None = None) -> Policy:
+        from relplan.grl.default.lookahead import Thinking
+
+        return Thinking(self, seconds, rollouts)
+
+
+class Chooser(Scorer):
+    def __init__(self, policy: DefaultPolicy, mdp: RelationalMDP) -> None:
+        super().__init__(policy, mdp)
+        self.model = policy.chooser
+        self.encoder = Encoder(self.model.anatomy, mdp, self.evaluator)
+        self._scored = (self.encoder.kinds != UNSCORED)[:, None]
+
+    def score(self, values: FeatureValues, states: States, legal: Bools) -> Reals:
+        owners, choices = (legal & self._scored).T.nonzero()
+        inputs = self.encoder.inputs(self.model.scales, values, states, owners, choices)
+        scores = np.where(legal, np.float32(LAST_RESORT), np.float32(-np.inf))
+        scores[choices, owners] = Pass(self.model.network, inputs).outputs
+        return scores
+
+
+class Critic:
+    def __init__(self, model: Model, mdp: RelationalMDP) -> None:
+        self.model, self._mdp = model, mdp
+        self.encoder = Encoder(model.anatomy, mdp, Evaluator(model.program, mdp.structure))
+
+    def __call__(self, states: States) -> Floats:
+        inputs = self.encoder.inputs(self.model.scales, self.encoder.evaluator(states), states)
+        values = self.model.unit * Pass(self.model.network, inputs).outputs.astype(np.float64)
+        if self._mdp.has_goal:
+            return np.where(states.done, 0, values)
+        return np.where(states.done | (states.steps >= self._mdp.horizon), 0, values)
+
+
+POLICY = DefaultPolicy
