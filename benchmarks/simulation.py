@@ -4,6 +4,7 @@ Needs pyRDDLGym-jax.
 
     python benchmarks/simulation.py         # four domains, instance 10, random actions included
     python benchmarks/simulation.py --all   # every 2011, 2014 and 2018 MDP, recorded legal actions
+    python benchmarks/simulation.py --all Elevators Recon   # those of them with such a name
 """
 
 import multiprocessing
@@ -25,11 +26,11 @@ BATCH, STEPS = 1024, 40
 PEER_SECONDS = 90
 
 
-def best_rate(rollout, budget=0.5):
+def best_rate(rollout, budget=0.25):
     """Steps a second in the quickest of the runs that fit the budget, after one that compiles."""
     rollout()
     times = []
-    while len(times) < 2 or sum(times) < budget:
+    while sum(times) < budget:
         started = time.process_time()
         rollout()
         times.append(time.process_time() - started)
@@ -134,6 +135,7 @@ def main():
     if replays:
         wanted = "_MDP_ippc201[14]$|(?<![0-9])_ippc2018$|_p10_ippc2018$"
         domains = [name for name in repository_names() if re.search(wanted, name)]
+        domains = [name for name in domains if re.search("|".join(sys.argv[2:]), name)]
     ratios = []
     print(
         "| domain | instance | relplan, M steps/s | pyRDDLGym-jax | ratio |\n|---|---|---|---|---|"

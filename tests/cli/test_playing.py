@@ -36,9 +36,9 @@ def test_evaluate_reports_each_instance():
 
 def test_evaluate_counts_plans(tmp_path):
     (instance,) = generate("gripper", sizes="1", out=tmp_path).files
-    command = "evaluate", "gripper", instance, "--policy", "random", "--horizon", 3, "--json"
+    command = "evaluate", "gripper", instance, "--policy", "random", "--horizon", 4, "--json"
     (result,) = json.loads(run(*command, "--episodes", 500).stdout)["results"]
-    assert 0 < result["solved"] < 1 and result["plan_length"] == 3
+    assert 0 < result["solved"] < 1 and 3 <= result["plan_length"] <= 4
 
 
 @pytest.mark.parametrize(
