@@ -58,6 +58,16 @@ class Actions(NamedTuple):
     amounts: Floats | None = None  # [numeric ground actions, batch]; None leaves their defaults
 
 
+def side_by_side(sets: Sequence[Indices]) -> Indices:
+    """Several sets of choices [any number, batch] as one, padded with NOTHING."""
+    joined = np.zeros((max(map(len, sets)), sum(part.shape[1] for part in sets)), np.int32)
+    start = 0
+    for part in sets:
+        joined[: len(part), start : start + part.shape[1]] = part
+        start += part.shape[1]
+    return joined
+
+
 class Outcomes(NamedTuple):
     """Exact distributions over states, one for each episode of a batch. A state may repeat."""
 
