@@ -48,7 +48,7 @@ class PaperLearner(Learner):
         published_sizes = row.sizes if row and as_published else None
         self._sizes = job.sizes or published_sizes or job.source.ladder()[:_STAGES]
         self._mdps = [self._draw(size, as_published) for size in self._sizes]
-        self._settings = replace(row.settings if row else self._by_rewards(), **job.settings)
+        self.settings = replace(row.settings if row else self._by_rewards(), **job.settings)
         self._program = Program(self._features(), job.vocabulary)
         parameters = initial_parameters(input_width(self._program), self._rng)
         self._student = Student(parameters, np.zeros((2, len(parameters)), np.float32))
@@ -72,7 +72,7 @@ class PaperLearner(Learner):
 
     def _features(self) -> tuple[dl.Feature, ...]:
         """The user's, and those of the first problem's pool that reach the network."""
-        mdp, settings = self._mdps[0], self._settings
+        mdp, settings = self._mdps[0], self.settings
         states = sample_states(mdp, _SAMPLED_STATES, self.job.seed)
         grammar, sample = PAPER.adding("nullary", "enums"), (mdp.structure, states)
         chosen = np.zeros((0, len(states)), np.int32)
@@ -90,7 +90,7 @@ class PaperLearner(Learner):
 
     def _begin_stage(self) -> None:
         mdp = self._mdps[min(len(self.history.stages), len(self._mdps) - 1)]
-        self.stage = QLearning(mdp, self._program, self._student, self._settings, self._rng)
+        self.stage = QLearning(mdp, self._program, self._student, self.settings, self._rng)
         self._returns: list[float] = []
 
     @property
@@ -106,11 +106,11 @@ class PaperLearner(Learner):
             return seconds / job.seconds * len(self._sizes) - earlier
         if job.steps:
             return 1 - self._steps_left() * len(self._sizes) / job.steps
-        return len(self._returns) / self._settings.episodes
+        return len(self._returns) / self.settings.episodes
 
     def _steps_left(self) -> int:
         if not self.job.steps:
-            return self._settings.episode_steps
+            return self.settings.episode_steps
         end = self.job.steps * (len(self.history.stages) + 1) // len(self._sizes)
         return int(end) - self.history.steps
 
