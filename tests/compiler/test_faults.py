@@ -90,8 +90,19 @@ def test_broken_invariant_names_its_objects():
         "n'(?i) = n(?i) + (?i == $c);",
         blocks="state-invariants { forall_{?i : item} n(?i) < 2; };",
     )
-    with pytest.raises(SimulationError, match=r"invariant is broken.*\?i = c, at step 2"):
+    with pytest.raises(SimulationError, match=r"invariant is broken.*\?i = c, at step 2") as caught:
         stepped(mdp, steps=2)
+    assert caught.value.diagnostics[0].hint == "it reads n(c) = 2"
+
+
+def test_broken_invariant_shows_what_a_sum_reads():
+    mdp = small_mdp(
+        declare("state", "int", "n(item)") + "TOP : {non-fluent, real, default = 1.5};",
+        "n'(?i) = n(?i) + (?i ~= $b);",
+        blocks="state-invariants { (sum_{?i : item} n(?i)) < TOP; };",
+    )
+    with pytest.raises(SimulationError, match=r"it reads n\(a\) = 1, n\(c\) = 1, TOP = 1.5$"):
+        stepped(mdp)
 
 
 @pytest.mark.parametrize("choices", [[[2, 0]], [[0, -1]], [[0, 0, 0]], [0, 0]])
@@ -112,5 +123,6 @@ MANY = f"item : {{{', '.join(f'o{number}' for number in range(2100))}}};"
     ],
 )
 def test_too_large_a_problem_is_refused(fluent, cpf, reward, cause):
-    with pytest.raises(RelplanError, match=f"too large.*{cause}.*the limit is"):
+    with pytest.raises(RelplanError, match=f"too large.*{cause}.*the limit is") as caught:
         small_mdp(declare("state", "int", fluent), cpf, reward, objects=MANY)
+    assert caught.value.diagnostics[0].at or cause == "working memory"

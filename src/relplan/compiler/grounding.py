@@ -26,8 +26,12 @@ class Grounding:
         self.frames = [Frame.unit()]
         self._projected: dict[int, Rows] = {}
         total = 0
-        for scope in lowering.scopes:
-            self.frames.append(self._frame(scope))
+        for scope, number in lowering.scopes.items():
+            try:
+                self.frames.append(self._frame(scope))
+            except RelplanError as error:
+                (fault,), at = error.diagnostics, lowering.places.get(number)
+                raise RelplanError(fault.message, fault.at or at, fault.hint) from None
             total += len(self.frames[-1])
             refuse_past_limit(total, "combinations of objects in all")
         per_binding = recipes.ObjectsOf | recipes.StaticValues | recipes.Slots

@@ -50,6 +50,8 @@ class Lowering:
         self.schema = schema
         self.statements: list[plan.Statement] = []
         self.scopes: dict[recipes.Scope, int] = {}
+        # Where the aggregations that open scopes are written.
+        self.places: dict[int, Location | None] = {}
         self.columns: dict[recipes.Column, int] = {}
         self.faults: list[recipes.Fault] = []
         # For each distribution with no finite list of outcomes, where it is.
@@ -93,15 +95,27 @@ class Lowering:
             value = plan.Defined(value, self._fault(_NOT_A_NUMBER, body.at, context))
         self._store_in_area(loop, value, flag, is_output=True)
 
-    def require(self, name: str, body: Expression, cause: str, at: Location | None) -> None:
-        """Fault unless `body` holds. Its outer `forall`s become the loop, to name the objects."""
+    def require(
+        self,
+        name: str,
+        body: Expression,
+        cause: str,
+        at: Location | None,
+        shown: Expression | None = None,
+    ) -> None:
+        """Fault unless `body` holds. Its outer `forall`s become the loop, to name the objects.
+
+        The message has the facts that `shown`, a part of the body, reads.
+        """
         parameters: tuple[Parameter, ...] = ()
         while isinstance(body, model.Aggregation) and body.aggregator is Aggregator.FORALL:
             parameters, body = (*parameters, *body.parameters), body.body
         outside = _Context(recipes.Subject(name))
         loop, context = self._extend(outside, parameters, self.schema.supports.unlike(body, 1))
+        self.places.setdefault(loop.scope, at)
         value = self._lower(body, context)
-        self.statements.append(plan.Require(loop, value, self._fault(cause, at, context)))
+        fault = self._fault(cause, at, context, shown or body)
+        self.statements.append(plan.Require(loop, value, fault))
 
     def _lower(self, expression: Expression, context: _Context) -> plan.Code:
         def here(part: Expression) -> plan.Code:
@@ -227,6 +241,7 @@ class Lowering:
         aggregator, parameters = aggregation.aggregator, aggregation.parameters
         support = self.schema.supports.of_body(aggregator, aggregation.body)
         loop, inside = self._extend(context, parameters, support)
+        self.places.setdefault(loop.scope, aggregation.at)
         body = self._lower(aggregation.body, inside)
         if aggregator not in (*_PICKS, Aggregator.ARGMIN, Aggregator.ARGMAX):
             return plan.Reduce(aggregator, loop, body, is_count=self._is_count(aggregation))
@@ -303,8 +318,10 @@ class Lowering:
         first = self._entry(recipes.FirstNoise(context.scope, self._sites), plan.ROOT)
         return plan.Noise(first, context.scope)
 
-    def _fault(self, cause: str, at: Location | None, context: _Context) -> int:
-        self.faults.append(recipes.Fault(cause, at, context.scope, context.subject))
+    def _fault(
+        self, cause: str, at: Location | None, context: _Context, broken: Expression | None = None
+    ) -> int:
+        self.faults.append(recipes.Fault(cause, at, context.scope, context.subject, broken))
         return len(self.faults) - 1
 
 

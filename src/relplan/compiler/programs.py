@@ -48,7 +48,7 @@ class Programs:
         reward, ending = normalise(domain.reward), in_next_state(self._ending, domain)
         static = {fluent.name for fluent in domain.fluents_of(Kind.NON_FLUENT)}
         invariants = [
-            _unless(ending, in_next_state(normalise(invariant), domain))
+            in_next_state(normalise(invariant), domain)
             for invariant in domain.invariants
             if not fluents_read(invariant) <= static
         ]
@@ -58,7 +58,8 @@ class Programs:
         lowering.output("the reward", reward, flag=False)
         lowering.output("the termination", ending, flag=True)
         for invariant in invariants:
-            lowering.require("the new state", invariant, "this invariant is broken", invariant.at)
+            kept = _unless(ending, invariant)
+            lowering.require("the new state", kept, "this invariant is broken", kept.at, invariant)
         return Program(lowering, advances=True)
 
     @cached_property

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from relplan.compiler.support import Support, Term
 from relplan.diagnostics import Location
-from relplan.model.expressions import Parameter
+from relplan.model.expressions import Expression, Parameter
 
 
 @dataclass(frozen=True)
@@ -167,3 +167,4 @@ class Fault:
     at: Location | None
     scope: int
     subject: Subject
+    condition: Expression | None = None  # what is broken, if it is a rule that the author states

@@ -15,6 +15,7 @@ from relplan.compiler.layout import FIRST_STATE_SLOT, LANES, PATH_SLOT, Layout
 from relplan.compiler.lowering import Lowering
 from relplan.compiler.machine_code import kernel_address
 from relplan.compiler.passes import RENAMED
+from relplan.compiler.witnesses import witnesses
 from relplan.diagnostics import RelplanError
 from relplan.kernels.memory import aligned_zeros
 from relplan.mdp.interface import Actions, Bools, Floats, States
@@ -112,7 +113,7 @@ class Routine:
         if status == tiles.UNKNOWN_CHOICE:
             raise RelplanError(f"choices must be from 0 to {len(layout.choice_settings) - 1}")
         if status != tiles.FINISHED:
-            raise self._error(scratch.fault, states, status)
+            raise self._error(scratch, states, status)
         return flag_outputs, number_outputs
 
     def _check_shapes(
@@ -163,12 +164,14 @@ class Routine:
         ]
         return _Scratch(np.array(setup, np.int64), flags, numbers, fault)
 
-    def _error(self, record: Floats, states: States, first: int) -> SimulationError:
-        number, binding, lane = map(int, record[:3])
+    def _error(self, scratch: _Scratch, states: States, first: int) -> SimulationError:
+        number, binding, lane = map(int, scratch.fault[:3])
         lowering, names = self._program.lowering, self._layout.tables.objects.names
-        fault, value = lowering.faults[number], float(record[3])
+        fault, value = lowering.faults[number], float(scratch.fault[3])
         frame = Grounding(lowering, self._layout).frames[fault.scope]
         bound = {name: names[column[binding]] for name, column in frame.columns.items()}
+        slots = scratch.flags[:, lane], scratch.numbers[:, lane]
+        hint = fault.condition and witnesses(fault.condition, bound, self._layout, *slots)
         held = names[int(value)] if "{object}" in fault.cause else None
         arguments = tuple(bound.pop(name, name) for name in fault.subject.variables)
         place = f"in {ground_name(fault.subject.name, arguments)}"
@@ -177,6 +180,6 @@ class Routine:
             place += f" with {', '.join(pairs)}"
         cause = fault.cause.format(value=f"{value:.10g}", object=held)
         step = states.steps[first + lane] + 1
-        error = SimulationError(f"{cause}, {place}, at step {step}", fault.at)
+        error = SimulationError(f"{cause}, {place}, at step {step}", fault.at, hint or None)
         error.episode = first + lane
         return error

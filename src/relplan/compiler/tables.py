@@ -44,6 +44,13 @@ class Tables:
     def encode(self, value: Value) -> float:
         return float(self.objects.index[value] if isinstance(value, str) else value)
 
+    def decode(self, range_: str, number: float) -> Value:
+        if range_ not in PRIMITIVE_RANGES:
+            return self.objects.names[int(number)]
+        if range_ == "bool":
+            return bool(number)
+        return int(number) if range_ == "int" and float(number).is_integer() else float(number)
+
     def default(self, fluent: Fluent) -> float:
         if fluent.default is not None:
             return self.encode(fluent.default)

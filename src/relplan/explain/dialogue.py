@@ -12,10 +12,10 @@ from relplan.explain.episodes import Stepper
 from relplan.mdp.interface import States
 from relplan.model.problem import Value
 from relplan.problems.features import feature_value
-from relplan.problems.names import setting_text, settings_text
+from relplan.problems.names import settings_text
 
 HELP = """\
-  ACTION, ...    take a step: reboot(c1), speed = 2.5, noop, or numbers that `legal` lists
+  ACTION, ...    take a step: reboot(c1), (stack a b), speed = 2.5, noop, or numbers from `legal`
   do ACTION      the same, for an action that has a command's name
   (empty line)   let the policy take a step
   run [N]        let it take N steps, or the rest
@@ -103,7 +103,7 @@ class Dialogue:
     def _feature(self, text: str) -> Iterator[str]:
         found = feature_value(text, self._mdp, state=self._stepper.states)
         if found.values is not None:
-            yield "  " + ", ".join(setting_text(*pair) for pair in found.values.items())
+            yield "  " + settings_text(found.values, "none")
         elif found.members is not None:
             yield f"  {len(found.members)}: {{{', '.join(found.members)}}}"
         else:

@@ -125,3 +125,10 @@ class Problem:
 def ground_name(fluent: str, arguments: tuple[str, ...]) -> str:
     """How facts and actions are shown to users: `running(c1)`."""
     return f"{fluent}({', '.join(arguments)})" if arguments else fluent
+
+
+def setting_text(name: str, value: Value) -> str:
+    """As an instance file has it: `running(c1)`, `~running(c1)` or `level(t1) = 2.5`."""
+    if isinstance(value, bool):
+        return name if value else f"~{name}"
+    return f"{name} = {value:.10g}" if isinstance(value, float) else f"{name} = {value}"

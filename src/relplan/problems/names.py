@@ -21,12 +21,22 @@ from relplan.grammar.faults import counted
 from relplan.grammar.rddl import parse_expression
 from relplan.grammar.values import member_of, number_in
 from relplan.mdp.interface import Actions, Indices, States
-from relplan.model.problem import PRIMITIVE_RANGES, Fluent, Kind, Problem, Value, ground_name
+from relplan.model.problem import (
+    PRIMITIVE_RANGES,
+    Fluent,
+    Kind,
+    Problem,
+    Value,
+    ground_name,
+    setting_text,
+)
 from relplan.model.ranges import range_of
 
 # `name(a, b)`, `~name(a, b)` or `name(a, b) = value`, and what parts it from the next.
 _SETTING = re.compile(r"\s*(~?)\s*([^\s(),;=~]+\s*(?:\([^()]*\))?)\s*(?:=\s*([^\s,;]+))?[\s,;]*")
 _GROUND = re.compile(r"\s*([^\s(),]+)\s*(?:\(([^()]*)\))?\s*")
+# `(name a b)`, as PDDL has it, where no name comes before the bracket.
+_LISP = re.compile(r"(^|[,;)~])\s*\(\s*([^\s(),]+)([^()]*)(?=\))")
 _NOOP = "noop"
 
 # Text such as "reboot(c1), speed = 2.5", several such texts, or values by name.
@@ -190,11 +200,7 @@ class Names:
         return tuple(self._tables.objects.names[index] for index in objects.tolist())
 
     def decode(self, range_: str, number: float) -> Value:
-        if range_ not in PRIMITIVE_RANGES:
-            return self._tables.objects.names[int(number)]
-        if range_ == "bool":
-            return bool(number)
-        return int(number) if range_ == "int" and float(number).is_integer() else float(number)
+        return self._tables.decode(range_, number)
 
     def encode(self, ground: Ground, value: Value) -> float:
         range_ = ground.fluent.range
@@ -269,20 +275,13 @@ class Names:
         return found.items()
 
 
-def setting_text(name: str, value: Value) -> str:
-    """As an instance file has it: `running(c1)`, `~running(c1)` or `level(t1) = 2.5`."""
-    if isinstance(value, bool):
-        return name if value else f"~{name}"
-    return f"{name} = {value:.10g}" if isinstance(value, float) else f"{name} = {value}"
-
-
 def settings_text(values: Mapping[str, Value], empty: str = _NOOP) -> str:
     return ", ".join(setting_text(*pair) for pair in values.items()) or empty
 
 
 def _parse(texts: str | Iterable[str]) -> Iterator[tuple[str, Value | None]]:
     text = (texts if isinstance(texts, str) else ", ".join(map(str, texts))).strip()
-    place = 0
+    text, place = _LISP.sub(lambda found: f"{found[1]} {found[2]}({found[3]}".lower(), text), 0
     while place < len(text):
         found = _SETTING.match(text, place)
         if found is None or (found[1] and found[3]):

@@ -187,7 +187,9 @@ class RelationalMDP(MDP):
     def _naming_action(self, error: SimulationError, actions: Actions) -> SimulationError:
         named = settings_text(self.names.action(actions, error.episode))
         hint = f"the action was {textwrap.shorten(named, _HINT_WIDTH, placeholder=' ...')}"
-        fuller = SimulationError(dataclasses.replace(each, hint=hint) for each in error.diagnostics)
+        (fault,) = error.diagnostics
+        hint = f"{hint}; {fault.hint}" if fault.hint else hint
+        fuller = SimulationError(fault.message, fault.at, hint)
         fuller.episode = error.episode
         return fuller
 

@@ -9,6 +9,7 @@ import unified_planning
 from unified_planning.engines import UPSequentialSimulator
 from unified_planning.io import PDDLReader
 
+from relplan.diagnostics import RelplanError
 from relplan.domains.catalog import domain_path
 from relplan.generators.curriculum import instance_source
 from relplan.grammar.pddl.printer import print_pddl_problem
@@ -214,3 +215,13 @@ def test_actions_keep_the_order_of_the_file():
 def test_an_empty_precondition_holds(precondition):
     mdp = compiled(edited(COURIER, ":precondition (here office)", precondition), ROUND)
     assert "rest" in applicable(mdp, mdp.reset(1))
+
+
+def test_actions_and_facts_may_be_written_as_in_pddl():
+    mdp = compiled(COURIER, ROUND)
+    states = mdp.reset(1)
+    mdp.names.set_facts(states, "(held card) (TIRED), ~(at card mill)")
+    changes = {"held(card)": True, "tired": True, "at(card, mill)": False}
+    assert mdp.names.changes(mdp.reset(1), states) == changes
+    with pytest.raises(RelplanError, match=r"was ride\(farm, farm\); it reads ~here\(farm\), road"):
+        mdp.step(states, mdp.names.actions("(ride farm farm)"))

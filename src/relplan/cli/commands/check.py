@@ -31,14 +31,24 @@ def command(
             print(fault, file=sys.stderr)
         if model:
             parts = [counted(count, kind) for kind, count in kinds.items() if count]
+            if model.classical:
+                stated = [f for f in model.fluents_of(Kind.STATE, Kind.NON_FLUENT) if f.at]
+                predicates = sum(fluent.range == "bool" for fluent in stated)
+                parts = [
+                    counted(predicates, "predicate"),
+                    counted(kinds["action-fluent"], "action"),
+                ]
             print(f"domain {model.name}: {', '.join([counted(len(model.types), 'type'), *parts])}")
         for each in summaries:
+            opening = f"instance {each.name}: {counted(each.objects, 'object')}"
+            if model and model.classical:
+                print(f"{opening}, horizon {each.horizon}")
+                continue
             limit = "any number of actions"
             if each.max_actions is not None:
                 limit = f"at most {counted(each.max_actions, 'action')}"
             print(
-                f"instance {each.name}: {counted(each.objects, 'object')}, "
-                f"{each.state_fluents} state and {each.action_fluents} action fluents, "
+                f"{opening}, {each.state_fluents} state and {each.action_fluents} action fluents, "
                 f"{limit} a step, horizon {each.horizon}, discount {each.discount:g}"
             )
         warnings = len(reading.diagnostics) - errors

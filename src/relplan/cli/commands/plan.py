@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from relplan.cli import options
+from relplan.cli import options, playing
 from relplan.cli.output import print_json
 
 
 def command(
     domain: options.Domain,
-    policy: Annotated[str, typer.Option(metavar="RUN", help="The folder that `train` wrote.")],
+    policy: playing.Policy,
     instance: Annotated[
-        str | None, typer.Argument(metavar="INSTANCE", help="A PDDL problem file.")
+        str | None, typer.Argument(metavar="[INSTANCE]", help="A PDDL problem file.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the plan here instead of showing it.")
@@ -31,6 +31,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Follow a policy to a plan for a PDDL problem, in the competition's format."""
+    from relplan.explain.policies import resolve_policy
     from relplan.grammar.faults import counted
     from relplan.grl.plans import plan
     from relplan.problems.relational import load
@@ -38,7 +39,8 @@ def command(
 
     if out:
         refuse_overwrite(out, force)
-    found = plan(policy, load(domain, instance), horizon=horizon, budget=budget)
+    mdp = load(domain, instance)
+    found = plan(resolve_policy(policy), mdp, horizon=horizon, budget=budget)
     if found.solved and out:
         found.save(out, force)
     if as_json:
