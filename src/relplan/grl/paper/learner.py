@@ -24,7 +24,7 @@ from relplan.grl.paper.encoding import all_slots, input_width
 from relplan.grl.paper.network import initial_parameters
 from relplan.grl.paper.policy import PaperPolicy
 from relplan.grl.paper.qlearning import QLearning, Student
-from relplan.grl.paper.settings import FOR_COSTS, FOR_REWARDS, TABLE, Settings, check_changes
+from relplan.grl.paper.settings import FOR_COSTS, FOR_REWARDS, TABLE, Row, Settings, check_changes
 from relplan.grl.policy import Provenance
 from relplan.mdp.rollouts import play
 from relplan.model.problem import Problem
@@ -44,20 +44,22 @@ class PaperLearner(Learner):
         check_changes(job.settings)
         self._rng = np.random.default_rng(job.seed)
         row = TABLE.get(job.source.domain.name)
-        as_published = row is not None and getattr(job.source, "function", None) is row.generator
-        published_sizes = row.sizes if row and as_published else None
-        self._sizes = job.sizes or published_sizes or job.source.ladder()[:_STAGES]
-        self._mdps = [self._draw(size, as_published) for size in self._sizes]
+        staging = row if row and getattr(job.source, "function", None) is row.generator else None
+        self._sizes = job.sizes or (staging.sizes if staging else job.source.ladder()[:_STAGES])
+        self._mdps = [self._draw(size, staging) for size in self._sizes]
         self.settings = replace(row.settings if row else self._by_rewards(), **job.settings)
         self._program = Program(self._features(), job.vocabulary)
         parameters = initial_parameters(input_width(self._program), self._rng)
         self._student = Student(parameters, np.zeros((2, len(parameters)), np.float32))
         self._begin_stage()
 
-    def _draw(self, size: Size, one_action: bool) -> RelationalMDP:
-        for seed in self._rng.integers(2**32, size=_DRAWS).tolist():
+    def _draw(self, size: Size, row: Row | None) -> RelationalMDP:
+        """The problems of the paper's table allow one action a step."""
+        for tries, seed in enumerate(self._rng.integers(2**32, size=2 * _DRAWS).tolist()):
             problem = self.job.source.draw(size, seed)
-            if one_action:
+            if row is not None:
+                if tries < _DRAWS and not row.prefers(problem.instance):
+                    continue
                 problem = Problem(problem.domain, replace(problem.instance, max_actions=1))
             mdp = RelationalMDP(problem)
             if mdp.horizon and not mdp.reset(1).done[0]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from relplan.diagnostics import RelplanError, did_you_mean
 from relplan.generators import rddl
 from relplan.generators.functions import Generator
 from relplan.generators.source import Size
+from relplan.model.problem import Instance
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ class Row(NamedTuple):
     generator: Generator  # the one that the sizes are meant for
     sizes: tuple[Size, ...]
     settings: Settings
+    prefers: Callable[[Instance], bool] = lambda instance: True
+
+
+def _spares_the_targets(instance: Instance) -> bool:
+    """A target that starts alight costs the same at every step whatever is done, and with gamma 1
+    that sum grows until it drowns the differences between actions."""
+    targets = {fact.arguments for fact in instance.non_fluents if fact.fluent == "TARGET"}
+    return not any(fact.arguments in targets for fact in instance.initial_state)
 
 
 FOR_REWARDS, FOR_COSTS = Settings(gamma=0.9, alpha=0.05), Settings(gamma=1.0, alpha=0.3)
@@ -42,7 +51,7 @@ TABLE = {
     "academic_advising_mdp": Row(
         rddl.academic_advising, ((2, 2, 2), (3, 3, 3), (4, 4, 4)), FOR_COSTS
     ),
-    "wildfire_mdp": Row(rddl.wildfire, _GRIDS, FOR_COSTS),
+    "wildfire_mdp": Row(rddl.wildfire, _GRIDS, FOR_COSTS, _spares_the_targets),
 }
 _MAX_COUNT = 10**6
 
