@@ -124,7 +124,7 @@ class _Reader:
         files: dict[str, Any] = {}
         for table in domain, variant:
             options["settings"] |= table.table("settings").entries
-            if _BUDGETS <= table.entries.keys():
+            if table.entries.keys() >= _BUDGETS:
                 raise table.fault("seconds", "is a second budget", "give steps or seconds")
             if _BUDGETS & table.entries.keys():
                 options["steps"] = table.amount("steps", int)

@@ -87,7 +87,7 @@ class Table:
         return listed
 
     def table(self, key: str) -> Table:
-        entries = self.get(key, f"a table, as in [{key}.NAME] or {{ NAME = ... }}", dict)
+        entries = self.get(key, "a table", dict)
         return Table(self.source, (*self.path, key), entries or {})
 
     def named_tables(self, key: str, known: Iterable[str]) -> dict[str, Table]:

@@ -54,7 +54,7 @@ def _panel(axes: Axes, marks: Sequence[Mark], series: list[str]) -> None:
         levels = {instances.index(mark.instance): getattr(mark, name) for mark in marks}
         if known := {x: level for x, level in levels.items() if level is not None}:
             lefts, rights = ([x + side for x in known] for side in (-0.4, 0.4))
-            axes.hlines([*known.values()], lefts, rights, "0.4", style, name)  # type: ignore[arg-type]
+            axes.hlines([*known.values()], lefts, rights, "0.4", linestyle=style, label=name)
     for number, name in enumerate(series):
         shift = 0.7 * ((number + 0.5) / len(series) - 0.5)
         if own := [mark for mark in marks if mark.series == name]:
