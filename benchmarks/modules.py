@@ -23,6 +23,7 @@ DEFAULT = "3 modules of 48"
 # Method, modules, cells and cap.
 SETUPS = {
     DEFAULT: ("default", 3, 48, None),
+    "3 modules of 48, cap 2": ("default", 3, 48, 2),
     "one shared module of 48": ("default", 1, 48, None),
     "one shared module of 144": ("default", 1, 144, None),
     "a module of 48 a task": ("default", 6, 48, 1),
@@ -35,7 +36,7 @@ GRID_SIDES = 7, 10, 12, 17, 20
 
 def random_world(seed):
     """Eight straight walls, some of them thin, and a tour of six zones."""
-    rng = np.random.default_rng([seed, 1])
+    rng = np.random.default_rng([seed, 2])
     while True:
         walls = []
         for _ in range(8):
@@ -82,12 +83,12 @@ class Trial:
             for index, plan in enumerate(plans)
         ]
         means, solved = np.array([[run.mean, run.solved] for run in runs]).T
-        halves = slice(self.count), slice(self.count, None)
+        halves = [slice(at, at + self.count) for at in range(0, len(plans), self.count)]
         return [
             (means[half].sum() / self.optima[half].sum(), solved[half].min()) for half in halves
         ]
 
-    def learn(self, method, count, cells, cap, seed):
+    def learn(self, method, count, cells, cap, seed, routing=True):
         started = time.process_time()
         learner = METHODS[method](cells, np.random.default_rng(seed))
         rounds = list(learner.organize(self.seen, count, cap))
@@ -97,7 +98,7 @@ class Trial:
             (own, modules[own].plans[task])
             for task, own in zip(self.seen, rounds[-1].assignment, strict=True)
         ]
-        routes += [learner.route(modules, task) for task in self.unseen]
+        routes += [learner.route(modules, task) for task in self.unseen if routing]
         rises = (np.diff([each.distortion for each in rounds]) > 0).sum()
         return (
             self.score([(modules[own].partition, plan.actions) for own, plan in routes]),
@@ -133,13 +134,13 @@ class Trial:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10, help="for the default")
-    parser.add_argument("--other-seeds", type=int, default=2, help="for the other rows")
+    parser.add_argument("--seeds", type=int, default=10, help="for the table of targets")
+    parser.add_argument("--other-seeds", type=int, default=2, help="for the comparison")
     options = parser.parse_args()
     Trial(read_world()).learn("default", 2, 4, None, 0)  # compiles
 
     worlds = [*sorted(bundled_worlds(), key=lambda name: "two" not in name), "random"]
-    scores = defaultdict(lambda: defaultdict(list))
+    scores, optima = defaultdict(lambda: defaultdict(list)), defaultdict(list)
     print("| world | return: mean | least | least success | seconds: mean | most | rises |")
     print("|---|---|---|---|---|---|---|")
     for world in worlds:
@@ -149,11 +150,13 @@ def main():
                 trial = random_world(seed)
             elif seed == 0:
                 trial = Trial(read_world(world))
-            score, seconds, rises = trial.learn(*SETUPS[DEFAULT], seed)
+            compared = seed < options.other_seeds
+            score, seconds, rises = trial.learn(*SETUPS[DEFAULT], seed, routing=compared)
             runs.append((*score[0], seconds, rises))
-            scores[DEFAULT][world].append(score)
-            if seed >= options.other_seeds:
+            if not compared:
                 continue
+            optima[world].append(trial.optima.reshape(2, -1).mean(axis=1))
+            scores[DEFAULT][world].append(score)
             for name, setup in list(SETUPS.items())[1:]:
                 scores[name][world].append(trial.learn(*setup, seed)[0])
             for side in GRID_SIDES if seed == 0 or world == "random" else ():
@@ -168,8 +171,10 @@ def main():
         )
 
     print("\n| seen / unseen |", " | ".join(worlds), "|\n|---|" + "---|" * len(worlds))
+    rows = {"the optimum's own return": [np.mean(optima[world], axis=0) for world in worlds]}
     for name, by_world in scores.items():
-        means = (np.mean(by_world[world], axis=0)[:, 0] for world in worlds)
+        rows[name] = [np.mean(by_world[world], axis=0)[:, 0] for world in worlds]
+    for name, means in rows.items():
         print(f"| {name} |", " | ".join(f"{seen:.3f} / {new:.3f}" for seen, new in means), "|")
 
 

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse import eye_array
 
 from relplan.diagnostics import RelplanError
 from relplan.mdp import solvers
@@ -39,3 +40,13 @@ def test_a_long_horizon_approaches_the_endless_one():
 def test_an_endless_horizon_needs_a_discount():
     with pytest.raises(RelplanError, match="discount below 1"):
         solvers.value_iteration(replace(random_table(0), discount=1.0))
+
+
+def test_a_slow_pocket_among_quick_states_is_exact():
+    table = random_table(0, states=40, actions=1)
+    stays = np.where(np.arange(40) == 7, 1.0, 0.1)
+    loops = (eye_array(40, format="csr") * stays).tocsr()
+    table = replace(table, transitions=loops, endings=1 - stays, discount=0.99)
+    table = replace(table, rewards=np.where(stays == 1, 1.0, -1.0))
+    exact = table.rewards / (1 - 0.99 * stays)
+    assert solvers.value_iteration(table) == pytest.approx(exact, rel=1e-7)

@@ -54,5 +54,5 @@ def test_influence_is_the_derivative_of_the_error():
     coarse = aggregate(random_table(4, states=12, actions=3), np.arange(12, dtype=np.int32) % 4, 4)
     for cell in range(4):
         nudged = replace(coarse, interpolation=coarse.interpolation + 1e-4 * np.eye(4)[cell])
-        slope = coarse.table.start @ (nudged.errors - coarse.errors) / 1e-4
+        slope = (nudged.error - coarse.error) / 1e-4
         assert slope == pytest.approx(coarse.influence[cell], rel=1e-2)

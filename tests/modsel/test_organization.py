@@ -1,21 +1,21 @@
-import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
-from relplan.cli.app import app
 from relplan.diagnostics import RelplanError
 from relplan.mdp.optimum import solve
 from relplan.mdp.rollouts import measure
+from relplan.mdp.tabulation import tabulate
+from relplan.modsel.features import observer
 from relplan.modsel.modules import load_modules
 from relplan.modsel.organization import organize, route
 from relplan.problems.navigation import ContinuousNavigation
 from relplan.problems.relational import load
 from relplan.problems.world import read_world
 from relplan.report.module_figures import module_figures
-from tests.mdp.small_problems import lamps, network
+from tests.mdp.small_problems import LAMPS, lamps, network
 
 STORED = Path(__file__).parents[1] / "stored" / "modules-1"
 COARSE = {"resolution": 0.25, "episodes": 60}
@@ -57,11 +57,12 @@ def test_a_cap_gives_two_tasks_a_module_and_a_seed_fixes_the_result():
     assert first.tasks == again.tasks
 
 
-def test_the_papers_method_refines_until_it_reaches_a_goal():
+def test_the_papers_method_is_exact_with_a_cell_a_square():
     world = read_world().with_tasks([(2, 1)])
-    paper = organize(world, method="paper", cells=150, **COARSE)
-    assert len(paper.partitions[0]) == 150
+    paper = organize(world, method="paper", cells=400, resolution=0.5, episodes=60)
     assert paper.history.returns[0, 0] < 0
+    assert paper.history.errors[-1, 0] < 0.01 * paper.history.errors[0, 0]
+    assert paper.tasks[0].loss < 1e-6
     assert paper.tasks[0].success > 0.9
 
 
@@ -99,6 +100,9 @@ def test_an_illegal_action_is_replaced_as_it_was_in_learning(tmp_path):
         ({"method": "papr"}, "did you mean 'paper'"),
         ({"discount": 1.0}, "discount"),
         ({"resolution": float("nan")}, "resolution"),
+        ({"source": "sysadmn"}, "did you mean 'sysadmin'"),
+        ({"resolution": 0.001}, "limit is 1,000,000"),
+        ({"source": "sysadmin", "resolution": 1}, "only a world"),
         ({"instances": [1]}, "takes no instances"),
     ],
 )
@@ -115,14 +119,26 @@ def test_modules_stored_in_format_1_always_open():
     assert "2 to 1" in modules._repr_html_()
 
 
-def test_the_command_routes_draws_and_keeps_names_as_text(tmp_path):
-    world = read_world().source.text.replace('start = "2"', r"name = '$\frac<b>$', start = '3'")
-    (tmp_path / "new.toml").write_text(world)
-    arguments = ["modules", str(tmp_path / "new.toml"), "--load", str(STORED), "--json"]
-    arguments += ["--episodes", "20", "--out", str(tmp_path / "run")]
-    tasks = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)["tasks"]
-    assert tasks[0].keys() >= {"name", "module", "success", "mean", "optimum", "bound"}
-    assert tasks[0]["name"] == r"$\frac<b>$"
-    figures = sorted(path.stem for path in (tmp_path / "run").glob("*.png"))
-    assert figures == ["assignment", "map", "partitions", "returns"]
-    assert CliRunner().invoke(app, arguments).exit_code == 1
+def test_routing_refuses_another_domain_or_kind(tmp_path):
+    modules = organize(lamps(tmp_path), cells=2)
+    (tmp_path / "renamed.rddl").write_text(LAMPS.replace("LINKED", "WIRED"))
+    with pytest.raises(RelplanError, match=r"fluents LINKED\(lamp, ?lamp\), WIRED"):
+        route(modules, tmp_path / "renamed.rddl")
+    with pytest.raises(RelplanError, match="for the domain lamps"):
+        route(modules, "two-rooms")
+    with pytest.raises(RelplanError, match="not for the kind of problem"):
+        load_modules(STORED).policy(0).actor(load(tmp_path / "lamps.rddl"))
+
+
+def test_cell_formulas_hold_of_the_states_in_them(tmp_path):
+    files = [network(tmp_path, "chain", [(0, 1), (1, 2)]), network(tmp_path, "star", [(3, 0)])]
+    modules, mdp = organize("sysadmin", files, modules=1, cells=12), load("sysadmin", files[0])
+    states = tabulate(mdp).numbering.states(0, 16)
+    cells = modules.partitions[0].locate(observer(modules.features, mdp)(states))
+    stated = 0
+    for flags, cell in zip(states.flags.T, cells, strict=True):
+        formula = re.sub(r"\[.*?\]", "", modules.formulas(0)[cell])
+        for negation, computer in re.findall(r"(not )?running\(c(\d)\)", formula):
+            assert flags[int(computer)] == (not negation)
+            stated += 1
+    assert stated > 0

@@ -17,6 +17,7 @@ from relplan.mdp.table import Rows, Table
 TOLERANCE = 1e-8
 
 _MAX_FACTORED = 2000  # states; the factors of a larger chain may fill memory
+_FEW = 8  # one state in this many
 
 
 def value_iteration(
@@ -122,25 +123,43 @@ def _sweep(
     tolerance: float,
     values: Floats,
 ) -> None:
-    """Gauss-Seidel in place, up and down by turns, so that values spread fast in each direction."""
+    """Gauss-Seidel in place, up and down by turns, so that values spread fast in each direction.
+
+    A pocket that cannot be left settles slowly. So where a full sweep leaves few states unsettled,
+    they get as much work again to themselves. Only a full sweep can end the iteration.
+    """
     count = len(values)
-    upward = True
+    unsettled = np.empty(count, np.int64)
+    # Rounding keeps a change from falling below about 1e-15.
+    slack = max(tolerance * (1 - discount), 1e-14)
+
+    def back_up(state: int) -> float:
+        best = -np.inf
+        for row in range(first_rows[state], first_rows[state + 1]):
+            following = 0.0
+            for link in range(offsets[row], offsets[row + 1]):
+                following += probabilities[link] * values[targets[link]]
+            best = max(best, rewards[row] + discount * following)
+        change: float = abs(best - values[state])
+        values[state] = best
+        return change
+
+    upward, scale = True, 1.0
     while True:
-        change, scale = 0.0, 1.0
+        waiting, allowed = 0, scale * slack
+        largest, scale = 0.0, 1.0
         for place in range(count):
             state = place if upward else count - 1 - place
-            best = -np.inf
-            for row in range(first_rows[state], first_rows[state + 1]):
-                following = 0.0
-                for link in range(offsets[row], offsets[row + 1]):
-                    following += probabilities[link] * values[targets[link]]
-                best = max(best, rewards[row] + discount * following)
-            change = max(change, abs(best - values[state]))
-            scale = max(scale, abs(best))
-            values[state] = best
-        # Rounding keeps a change from falling below about 1e-15.
-        if discount * change <= scale * max(tolerance * (1 - discount), 1e-14):
+            change = discount * back_up(state)
+            largest, scale = max(largest, change), max(scale, abs(values[state]))
+            if change > allowed:
+                unsettled[waiting] = state
+                waiting += 1
+        if largest <= scale * slack:
             return
+        if 0 < waiting * _FEW <= count:
+            for place in range(count):
+                back_up(unsettled[place % waiting])
         upward = not upward
 
 

@@ -32,8 +32,18 @@ class Aggregate:
 
     @cached_property
     def influence(self) -> Floats:
-        """[cells] the derivative, by each e(c), of the mean of E over all states."""
-        return occupancy(self.table, self._propagation[1], self.table.start)
+        """[cells] the derivative of `error` by each e(c)."""
+        return occupancy(self.table, self._propagation[1], self._weights)
+
+    @property
+    def error(self) -> float:
+        """The mean of E over the paper's S0, which here is every cell that has a state."""
+        return float(self._weights @ self.errors)
+
+    @property
+    def _weights(self) -> Floats:
+        filled: Floats = np.sign(self.table.start)
+        return filled / np.count_nonzero(filled)
 
     @cached_property
     def _propagation(self) -> tuple[Floats, Rows]:

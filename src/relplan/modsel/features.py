@@ -100,7 +100,9 @@ def observer(features: Sequence[StateFeature], mdp: MDP) -> Callable[[States], F
                 values[:, index] = readers[feature](states)
         for first in range(0, len(states) if terms else 0, _BATCH):
             part = np.arange(first, min(first + _BATCH, len(states)))
-            values[np.ix_(part, np.array([*terms]))] = evaluator(states.take(part))[GLOBAL][places, 0].T
+            values[np.ix_(part, np.array([*terms]))] = evaluator(states.take(part))[GLOBAL][
+                places, 0
+            ].T
         return np.nan_to_num(values, posinf=1e30, neginf=-1e30)
 
     return observe

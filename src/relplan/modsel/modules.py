@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -57,11 +57,12 @@ class Modules:
     partitions: tuple[Partition, ...] = field(repr=False)  # [modules]
     actions: tuple[tuple[tuple[str, ...], ...], ...] = field(repr=False)  # [tasks][cells]
     history: History = field(repr=False)
-    # A world has these three, and instances have `objects`.
+    # A world has these three, and instances have the last two.
     world: World | None = field(default=None, repr=False)
     resolution: float | None = field(default=None, repr=False)
     trajectories: tuple[NDArray[np.float32], ...] = field(default=(), repr=False)
     objects: Mapping[str, list[str]] = field(default_factory=dict, repr=False)
+    fluents: Sequence[str] = field(default_factory=list, repr=False)
 
     def policy(self, task: int | str) -> CellPolicy:
         """What the task's module does for it. `task` is a name, or an index into `tasks`."""
@@ -117,6 +118,13 @@ def load_modules(run: str | Path) -> Modules:
     """From the folder that `Modules.save` wrote, or from the file in it."""
     path = Path(run) if Path(run).is_file() else Path(run, MODULES_FILE)
     record, arrays = load_record(path, _KIND, _VERSION)
+    try:
+        return _restore(record, arrays)
+    except (KeyError, TypeError, ValueError) as error:
+        raise RelplanError(f"{path} is not a whole {_KIND} ({error!r})") from None
+
+
+def _restore(record: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Modules:
     tasks = tuple(TaskResult(**task) for task in record["tasks"])
     world = record["world"] and _world(record["world"])
     restored: dict[str, Any] = {

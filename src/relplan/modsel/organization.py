@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from relplan.diagnostics import RelplanError, did_you_mean
+from relplan.mdp.structure import vocabulary_of
 from relplan.mdp.table import Table, even_rows, sparse_rows
-from relplan.model.problem import Problem
+from relplan.model.problem import Problem, ground_name
 from relplan.modsel.clustering import Clustering
 from relplan.modsel.families import Family, InstanceTasks, WorldTasks, cell_policy
 from relplan.modsel.intervals import value_bound
@@ -84,12 +85,17 @@ def route(
 ) -> Modules:
     """Give each of these tasks to the module that does it best. No partition changes."""
     if not isinstance(modules, Modules):
-        raise RelplanError(f"route takes modules, not {modules!r}", hint="see load_modules")
+        raise RelplanError(f"route takes modules, not {modules!r:.60}", hint="see load_modules")
     subject = _read(source, instances)
     if isinstance(subject, World) != (modules.world is not None):
         kind = "world" if modules.world else "domain"
         raise RelplanError(f"these modules are for the {kind} {modules.name}")
     if not isinstance(subject, World):
+        if differing := sorted({*modules.fluents} ^ {*_fluents(subject[0])}):
+            raise RelplanError(
+                f"these modules are for the domain {modules.name}, and {subject[0].domain.name} "
+                f"differs in the fluents {', '.join(differing)}"
+            )
         _check_objects(subject, dict(modules.objects), "the modules")
     discount = None if modules.world else modules.discount
     family = _family(subject, modules.resolution, discount, episodes, seed, modules)
@@ -128,10 +134,19 @@ def _read(source: str | Path | World, instances: Instances) -> World | list[Prob
         problems = read_problems(source, instances)
         _check_objects(problems, _objects(problems[0]), problems[0].instance.name)
         return problems
+    elif not Path(source).exists():
+        worlds = bundled_worlds()
+        hint = did_you_mean(str(source), [*worlds, *bundled_domains(), *repository_domains()])
+        hint = hint or f"the bundled worlds are {', '.join(worlds)}"
+        raise RelplanError(f"there is no file, world or domain called '{source}'", hint=hint)
     world = source if isinstance(source, World) else read_world(source)
     if not world.tasks:
         raise RelplanError(f"{world.name} has no tasks")
     return world
+
+
+def _fluents(problem: Problem) -> list[str]:
+    return [ground_name(f.name, f.parameters) for f in vocabulary_of(problem.domain).fluents]
 
 
 def _objects(problem: Problem) -> dict[str, list[str]]:
@@ -239,6 +254,7 @@ def _results(
         tuple(policy.actions for policy in policies),
         history,
         objects={} if isinstance(subject, World) else _objects(subject[0]),
+        fluents=[] if isinstance(subject, World) else _fluents(subject[0]),
     )
     if not isinstance(family, WorldTasks):
         return modules

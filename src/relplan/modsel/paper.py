@@ -32,9 +32,7 @@ class PaperMethod:
         return Plan(actions, self.distance(module, task))
 
     def distance(self, kernel: Module, datum: Task) -> float:
-        """The error bound, averaged over all states."""
-        coarse = self._aggregate(kernel.partition, datum)
-        return float(coarse.table.start @ coarse.errors)
+        return self._aggregate(kernel.partition, datum).error
 
     def improve(self, kernel: Module, data: Sequence[Task]) -> Module:
         """Learn: halve the cells with most at stake. At the budget, merge those with least."""

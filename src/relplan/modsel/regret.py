@@ -23,24 +23,25 @@ _ITERATIONS = 5
 _PROPOSALS = 4  # of a new partition, each time that a module is improved
 _OVERGROWTH = 1.5  # growing past the budget and merging back finds cuts that pay only in pairs
 # Choices of the cells' actions: for a proposal or another module's task, and for a new task.
-_TRIES, _ROUTING_TRIES = 2, 12
+_TRIES, _ROUTING_TRIES = 2, 30
 _MIXING = 0.3  # the weight of the latest visits
 _DISASTER = 3.0  # a policy that loses more times the least loss than this is given less weight
-_BACKGROUND = 0.1  # the weight of all states together, visited or not
+# The weight of all states together, visited or not. It makes cuts that other tasks can use.
+_BACKGROUND, _ROUTING_BACKGROUND = 0.1, 0.01
 
 
 class _Attention:
     """How much each state of a task matters: a running mean of recent policies' visits."""
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, task: Task, background: float = _BACKGROUND) -> None:
+        self.task, self._background = task, background
         self._visits = task.best_visits.copy()
         self._least = np.inf
 
     def costs(self) -> Floats:
         """[states, actions]"""
         costs: Floats = self.task.regrets * (self._visits / self.task.stake)[:, None]
-        costs += self.task.relative_regrets * (_BACKGROUND / len(costs))
+        costs += self.task.relative_regrets * (self._background / len(costs))
         return costs
 
     def plan(self, partition: Partition, tries: int) -> Plan:
@@ -91,7 +92,10 @@ class RegretMethod:
         return kernel
 
     def route(self, modules: Sequence[Module], task: Task) -> tuple[int, Plan]:
-        plans = [_Attention(task).plan(module.partition, _ROUTING_TRIES) for module in modules]
+        plans = [
+            _Attention(task, _ROUTING_BACKGROUND).plan(module.partition, _ROUTING_TRIES)
+            for module in modules
+        ]
         best = int(np.argmin([plan.error for plan in plans]))
         return best, plans[best]
 

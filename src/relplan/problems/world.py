@@ -22,7 +22,13 @@ MAX_DISCOUNT = 0.9999
 MAX_LENGTH = 1e9
 
 _BUNDLED = Path(domains.__file__).parent / "worlds"
-_DEFAULTS: dict[str, Any] = {"step": 0.1, "noise": 0.03, "discount": 0.99, "horizon": 500, "walls": []}
+_DEFAULTS: dict[str, Any] = {
+    "step": 0.1,
+    "noise": 0.03,
+    "discount": 0.99,
+    "horizon": 500,
+    "walls": [],
+}
 
 KeyPath = tuple[str | int, ...]
 

@@ -41,6 +41,7 @@ def module_figures(run: Modules | str | Path) -> dict[str, Figure]:
 
 
 def save_module_figures(modules: Modules, folder: str | Path) -> list[Path]:
+    """Write each figure as NAME.png."""
     paths = []
     for name, figure in module_figures(modules).items():
         image = io.BytesIO()

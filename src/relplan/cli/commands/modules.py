@@ -51,9 +51,9 @@ def command(
     from relplan.modsel.organization import organize, route
     from relplan.problems.world import DEFAULT_WORLD
 
-    settings = {"modules": modules, "cells": cells, "method": method, "cap": cap}
-    settings |= {"resolution": resolution, "discount": discount}  # type: ignore[dict-item]
-    given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
+    settings: dict[str, Any] = {"modules": modules, "cells": cells, "method": method, "cap": cap}
+    settings |= {"resolution": resolution, "discount": discount}
+    given = {name: value for name, value in settings.items() if value is not None}
     if load and given:
         raise typer.BadParameter(f"stored modules have their own --{next(iter(given))}")
     if out:
@@ -86,4 +86,6 @@ def command(
         print(result.describe(), end="\n\n")
     print_table(*result.table())
     sizes = " + ".join(str(len(partition)) for partition in result.partitions)
-    print(f"\n{sizes} cells, in {result.seconds:.1f} s" + (f"; saved in {out}" if out else ""))
+    print("\nbound: no state's optimal value is further than this from its cell's value")
+    print("loss: the discounted return that the module gives up, on the tabular task")
+    print(f"{sizes} cells, in {result.seconds:.1f} s" + (f"; saved in {out}" if out else ""))
