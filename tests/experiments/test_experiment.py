@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import shutil
 import signal
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -212,6 +213,17 @@ def test_a_lost_dask_worker_changes_no_result(monkeypatch, tmp_path):
     assert (figures(found), found.failures) == (unbroken(monkeypatch), ())
 
 
+def test_a_scheduler_that_does_not_answer_is_named():
+    import dask
+
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        result = run(written(SMALL), "--scheduler", address)
+    assert result.exit_code == 1
+    assert f"cannot reach a Dask scheduler at {address}" in result.stderr
+
+
 def test_a_task_that_kills_its_workers_costs_only_itself():
     with LocalWorkers(2) as workers:
         bystander = workers.submit(time.sleep, 1)
@@ -271,6 +283,22 @@ def test_a_fault_in_the_reference_is_located(old, new, message):
     Path("reference.tsv").write_text(REFERENCE.replace(old, new))
     with pytest.raises(RelplanError, match=message):
         read_reference(Path("reference.tsv"))
+
+
+def test_a_reference_may_come_from_a_spreadsheet():
+    text = '\ufeffBest\tDomain\tnote\tInstance\tFloor\r\n\t\t\r\n7\t"a b"\t\t5.0\t-1e2\r\n'
+    Path("saved.tsv").write_bytes(text.encode())
+    assert read_reference(Path("saved.tsv")) == {("a b", "5"): (-100, 7)}
+
+
+def test_ctrl_c_still_writes_the_finished_runs(in_process):
+    def interrupt(done, status):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        experiment(written(SMALL.replace("seeds = 3", "seeds = 1")), report=interrupt)
+    assert len(json.loads(Path("runs/trial/results.json").read_text())["results"]) == 2
 
 
 def test_the_plot_shows_each_mean_with_its_interval():

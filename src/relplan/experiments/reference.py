@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import math
+import re
 from pathlib import Path
 
 from relplan.diagnostics import Location, RelplanError
@@ -34,6 +35,8 @@ def read_reference(path: Path) -> dict[tuple[str, str], Bar]:
             continue
         row = dict(zip(header, cells, strict=False))
         domain, instance, *returns = (row.get(name, "") for name in _COLUMNS)
+        # A spreadsheet may save the instance 5 as 5.0.
+        instance = re.sub(r"^(\d+)\.0+$", r"\1", instance)
         bar = Bar(*(_number(text, at) for text in returns))
         if bar.best < bar.floor:
             raise RelplanError(f"the best return, {bar.best:g}, is below the floor", at)

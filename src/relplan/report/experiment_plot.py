@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib as mpl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -36,7 +37,7 @@ def experiment_plot(panels: Mapping[str, Sequence[Mark]]) -> Figure:
     # Users' names are never read as mathematics.
     with mpl.rc_context({"text.parse_math": False, "font.size": 9}):
         figure = Figure((1.5 + 3.2 * columns, 0.6 + 2.8 * rows), layout="constrained")
-        legend = {}
+        legend: dict[str, Artist] = {}
         for place, (domain, marks) in enumerate(panels.items(), 1):
             axes = figure.add_subplot(rows, columns, place, title=domain, xlabel="instance")
             _panel(axes, marks, series)
@@ -44,7 +45,7 @@ def experiment_plot(panels: Mapping[str, Sequence[Mark]]) -> Figure:
             legend |= dict(zip(labels, handles, strict=True))
         figure.supylabel("return, with its 95% interval over seeds", fontsize=9)
         if legend:
-            figure.legend(legend.values(), legend, loc="outside right upper", frameon=False)
+            figure.legend(legend.values(), legend.keys(), loc="outside right upper", frameon=False)
     return figure
 
 
