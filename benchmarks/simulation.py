@@ -5,8 +5,12 @@ Needs pyRDDLGym-jax.
     python benchmarks/simulation.py         # four domains, instance 10, random actions included
     python benchmarks/simulation.py --all   # every 2011, 2014 and 2018 MDP, recorded legal actions
     python benchmarks/simulation.py --all Elevators Recon   # those of them with such a name
+
+The last column is all that `relplan evaluate --policy random` does: it also draws legal actions,
+and checks them. `--alone` leaves the peer out.
 """
 
+import argparse
 import multiprocessing
 import os
 import re
@@ -19,6 +23,7 @@ import numpy as np
 
 from relplan.domains.catalog import ORIGINALS, domain_path, numbered_instances, repository_names
 from relplan.mdp.interface import Actions
+from relplan.mdp.rollouts import RandomPolicy, measure
 from relplan.model.problem import Kind
 from relplan.problems.relational import load
 
@@ -26,7 +31,7 @@ BATCH, STEPS = 1024, 40
 PEER_SECONDS = 90
 
 
-def best_rate(rollout, budget=0.25):
+def best_rate(rollout, steps=BATCH * STEPS, budget=0.25):
     """Steps a second in the quickest of the runs that fit the budget, after one that compiles."""
     rollout()
     times = []
@@ -34,7 +39,7 @@ def best_rate(rollout, budget=0.25):
         started = time.process_time()
         rollout()
         times.append(time.process_time() - started)
-    return BATCH * STEPS / min(times)
+    return steps / min(times)
 
 
 def our_rate(mdp, recorded=None):
@@ -128,33 +133,42 @@ def capped_peer_rate(*arguments):
         return pool.apply_async(peer_rate, arguments).get(PEER_SECONDS)
 
 
+def evaluation_rate(mdp):
+    steps = measure(RandomPolicy(), mdp, BATCH).steps
+    return best_rate(lambda: measure(RandomPolicy(), mdp, BATCH), steps, budget=0.05)
+
+
 def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--all", nargs="*", metavar="NAME")
+    parser.add_argument("--alone", action="store_true")
+    options = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    replays = "--all" in sys.argv
-    domains = ORIGINALS.values()
+    replays, domains = options.all is not None, ORIGINALS.values()
     if replays:
         wanted = "_MDP_ippc201[14]$|(?<![0-9])_ippc2018$|_p10_ippc2018$"
         domains = [name for name in repository_names() if re.search(wanted, name)]
-        domains = [name for name in domains if re.search("|".join(sys.argv[2:]), name)]
+        domains = [name for name in domains if re.search("|".join(options.all), name)]
     ratios = []
-    print(
-        "| domain | instance | relplan, M steps/s | pyRDDLGym-jax | ratio |\n|---|---|---|---|---|"
-    )
+    print("| domain | instance | relplan, M steps/s | pyRDDLGym-jax | ratio | `evaluate` |")
+    print("|---" * 6 + "|")
     for domain in domains:
         numbers = list(numbered_instances(domain))
         instance = numbers[(len(numbers) - 1) // 2] if replays else 10
         mdp = load(domain, instance)
         recorded = record(mdp) if replays else None
-        ours = our_rate(mdp, recorded)
+        ours, peer = our_rate(mdp, recorded), "|"
         try:
-            theirs = capped_peer_rate(domain, instance, recorded and as_tensors(mdp, recorded))
+            if not options.alone:
+                theirs = capped_peer_rate(domain, instance, recorded and as_tensors(mdp, recorded))
+                ratios.append(ours / theirs)
+                peer = f"{theirs / 1e6:.3f} | {ratios[-1]:.1f}"
         except Exception as error:
-            outcome = f"not run: {type(error).__name__} |"
-        else:
-            ratios.append(ours / theirs)
-            outcome = f"{theirs / 1e6:.3f} | {ratios[-1]:.1f}"
-        print(f"| {domain} | {instance} | {ours / 1e6:.2f} | {outcome} |", flush=True)
-    print(f"geometric mean {geometric_mean(ratios):.1f}, least {min(ratios):.1f}")
+            peer = f"not run: {type(error).__name__} |"
+        whole = evaluation_rate(mdp) / 1e6
+        print(f"| {domain} | {instance} | {ours / 1e6:.2f} | {peer} | {whole:.2f} |", flush=True)
+    if ratios:
+        print(f"geometric mean {geometric_mean(ratios):.1f}, least {min(ratios):.1f}")
 
 
 if __name__ == "__main__":

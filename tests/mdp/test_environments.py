@@ -7,11 +7,13 @@ import pickle
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import flatten
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import iterate
 
 from relplan.diagnostics import RelplanError
+from relplan.mdp.flat import flattened
 from relplan.mdp.rollouts import NoopPolicy, measure
 from relplan.problems.environments import make_env, make_vec
 from relplan.problems.relational import load
@@ -137,3 +139,22 @@ def test_a_copy_goes_on_alike(make):
     expected = env.step(action)
     assert all(data_equivalence(each.step(action), expected) for each in copies)
     env.close()
+
+
+@pytest.mark.filterwarnings("ignore:.*unwrapped")
+@pytest.mark.parametrize("name", ["discrete", "switches", "mixed"])
+def test_a_flat_environment_takes_the_same_steps(name):
+    mdp = constrained(SWITCHES + MODES, LIT) if name == "switches" else problem(name)
+    env, flat = make_env(mdp), flattened(make_env(mdp))
+    kind = {"discrete": "Discrete", "switches": "MultiDiscrete", "mixed": "Box"}[name]
+    assert type(flat.action_space).__name__ == kind
+    env.reset(seed=1)
+    flat.reset(seed=1)
+    env.action_space.seed(0)
+    for _ in range(5):
+        action = entries = env.action_space.sample()
+        if isinstance(action, dict):
+            entries = np.concatenate([values.ravel() for values in action.values()])
+        (observation, *results), (vector, *flat_results) = env.step(action), flat.step(entries)
+        assert data_equivalence(results, flat_results)
+        assert vector.tolist() == flatten(env.observation_space, observation).tolist()

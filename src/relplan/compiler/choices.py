@@ -139,14 +139,14 @@ class Chooser:
         return offered
 
     def _jointly_random(self, setting: Setting) -> tuple[Bools, Indices]:
-        completer, everyone = self.completer, np.arange(len(setting.room))
-        proposals = self._draw(setting.states, setting.allowed, min(self.max_choices, _PROPOSALS))
-        sets = completer.extend(setting, everyone, proposals[:0], proposals)
-        sets = padded(sets, 1)
-        found = completer.is_legal(setting, everyone, sets)
-        for kept in (len(sets), 0) if completer.has_demands else ():
+        completer = self.completer
+        allowed = setting.allowed if self._has_guards else _ALL
+        proposals = self._draw(setting.states, allowed, min(self.max_choices, _PROPOSALS))
+        found, sets = completer.proposed(setting, proposals)
+        attempts = (completer.mend, None), (completer.complete, None), (completer.complete, 0)
+        for grow, kept in attempts if completer.has_demands else ():
             if len(stuck := np.flatnonzero(~found)):
-                found[stuck], whole = completer.complete(setting, stuck, sets[:kept, stuck])
+                found[stuck], whole = grow(setting, stuck, sets[:kept, stuck])
                 sets = padded(sets, len(whole))
                 sets[:, stuck] = padded(whole, len(sets))
         return found & (setting.room >= 0), sets

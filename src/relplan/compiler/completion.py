@@ -50,8 +50,44 @@ class Completer:
 
     def judge(self, setting: Setting, episodes: Rows, sets: Indices) -> tuple[Bools, Floats]:
         """Whether the caps hold, and [2, tasks]: the demands' shortfall and its fingerprint."""
-        states, rows = setting.states, self._read_rows
         holds, missing = np.empty(len(episodes), np.bool_), np.empty((2, len(episodes)))
+        for part, copies, amounts in self._gathered(setting, episodes):
+            caps, gaps = self.routine(copies, Actions(sets[:, part], amounts))
+            holds[part], missing[:, part] = caps[0] | copies.done, np.where(copies.done, 0.0, gaps)
+        return holds, missing
+
+    def proposed(self, setting: Setting, proposals: Indices) -> tuple[Bools, Indices]:
+        """`extend` from the empty set in every episode, which spares copying the states."""
+        actions = Actions(proposals, setting.amounts)
+        return self.routine.grow(setting.states, actions, 0, setting.room, False), _cut(proposals)
+
+    def extend(
+        self, setting: Setting, episodes: Rows, sets: Indices, more: Indices, mending: bool = False
+    ) -> tuple[Bools, Indices]:
+        """Add, in turn, each row of `more` that fits and keeps the caps. Says which are legal.
+
+        With `mending`, only choices that bring the set closer to a legal one are added.
+        """
+        legal, grown = np.empty(len(episodes), np.bool_), np.vstack([sets, more], dtype=np.int32)
+        for part, copies, amounts in self._gathered(setting, episodes):
+            actions, room = Actions(grown[:, part].copy(), amounts), setting.room[episodes[part]]
+            legal[part] = self.routine.grow(copies, actions, len(sets), room, mending)
+            grown[:, part] = actions.choices
+        return legal, _cut(grown)
+
+    def mend(self, setting: Setting, episodes: Rows, sets: Indices) -> tuple[Bools, Indices]:
+        """One pass over the choices in a random order, which settles most demands at once."""
+        states, choices = setting.states, np.arange(len(self._slots), dtype=np.int32)[:, None]
+        keys = derive(states.streams[episodes], ~states.steps[episodes])
+        offered = choices * setting.allowed.take(episodes, axis=1)
+        shuffled = np.take_along_axis(offered, derive(keys, choices).argsort(axis=0), axis=0)
+        return self.extend(setting, episodes, sets, shuffled, mending=True)
+
+    def _gathered(
+        self, setting: Setting, episodes: Rows
+    ) -> Iterator[tuple[slice, States, Floats | None]]:
+        """The tasks' states and amounts, a chunk at a time. Only flags that are read are copied."""
+        states, rows = setting.states, self._read_rows
         read = states.flags[rows]
         for part in _chunks(len(episodes), len(states.flags) + 8 * len(states.numbers)):
             where = episodes[part]
@@ -60,24 +96,7 @@ class Completer:
             numbers, done = states.numbers.take(where, axis=1), states.done[where]
             copies = States(flags, numbers, states.streams[where], states.steps[where], done)
             amounts = None if setting.amounts is None else setting.amounts.take(where, axis=1)
-            caps, gaps = self.routine(copies, Actions(sets[:, part], amounts))
-            holds[part], missing[:, part] = caps[0] | done, np.where(done, 0.0, gaps)
-        return holds, missing
-
-    def extend(self, setting: Setting, episodes: Rows, sets: Indices, more: Indices) -> Indices:
-        """Add, in turn, each row of `more` that fits and keeps the caps."""
-        for row in more:
-            fits = (self._slots[sets] != self._slots[row]).all(axis=0)
-            fits &= np.count_nonzero(sets, axis=0) < setting.room[episodes]
-            if (added := row * fits).any():
-                sets = np.vstack([sets, added])
-                sets[-1] *= self.judge(setting, episodes, sets)[0]
-        return sets
-
-    def is_legal(self, setting: Setting, episodes: Rows, sets: Indices) -> Bools:
-        holds, missing = self.judge(setting, episodes, sets)
-        legal: Bools = holds & (missing[0] == 0)
-        return legal
+            yield part, copies, amounts
 
     def completable(
         self, setting: Setting, chosen: Indices, episodes: Rows, sets: Indices
@@ -88,8 +107,7 @@ class Completer:
         """
         distinct, places = np.unique(episodes, return_inverse=True)
         witnesses = self.complete(setting, distinct, chosen[:, distinct])[1][len(chosen) :]
-        mended = self.extend(setting, episodes, sets, witnesses[:, places])
-        found = self.is_legal(setting, episodes, mended)
+        found = self.extend(setting, episodes, sets, witnesses[:, places])[0]
         if len(rest := np.flatnonzero(~found)):
             found[rest] = self.complete(setting, episodes[rest], sets[:, rest])[0]
         return found
@@ -150,6 +168,11 @@ def padded(sets: Indices, rows: int) -> Indices:
     if len(sets) >= rows:
         return sets
     return np.vstack([sets, np.zeros((rows - len(sets), sets.shape[1]), np.int32)])
+
+
+def _cut(sets: Indices) -> Indices:
+    """Without the empty rows at the end, but for one."""
+    return sets[: max(1, int(np.count_nonzero(sets.any(axis=1))))]
 
 
 def _chunks(count: int, facts_each: int) -> Iterator[slice]:

@@ -18,7 +18,7 @@ from relplan.compiler.passes import RENAMED
 from relplan.compiler.witnesses import witnesses
 from relplan.diagnostics import RelplanError
 from relplan.kernels.memory import aligned_zeros
-from relplan.mdp.interface import Actions, Bools, Floats, States
+from relplan.mdp.interface import Actions, Bools, Floats, Indices, States
 from relplan.model.problem import ground_name
 
 NO_ACTIONS = Actions(np.zeros((0, 0), np.int32))
@@ -81,19 +81,7 @@ class Routine:
         second is multiplied by their probability, and the third counts the bits used.
         """
         layout, program, batch = self._layout, self._program, len(states.steps)
-        try:
-            scratch = self._local.scratch
-        except AttributeError:
-            scratch = self._local.scratch = self._scratch()
-        choices, amounts = actions
-        if amounts is None:
-            amounts = (
-                self._default_amounts.repeat(batch, axis=1) if layout.amount_count else _NO_ROWS
-            )
-        else:
-            amounts = np.ascontiguousarray(amounts, np.float64)
-        choices = np.ascontiguousarray(choices, np.int32)
-        self._check_shapes(states, choices.shape, amounts.shape)
+        scratch, choices, amounts = self._inputs(states, actions)
         flag_outputs = np.empty((self._flag_outputs, batch), np.bool_)
         number_outputs = np.empty((self._number_outputs, batch))
         status = tiles.run_tiles(
@@ -116,11 +104,30 @@ class Routine:
             raise self._error(scratch, states, status)
         return flag_outputs, number_outputs
 
-    def _check_shapes(
-        self, states: States, choices: tuple[int, ...], amounts: tuple[int, ...]
-    ) -> None:
+    def grow(
+        self, states: States, actions: Actions, given: int, room: NDArray[np.int64], mending: bool
+    ) -> Bools:
+        """`grow_tiles` on the choices, which must exist and be C-contiguous, in place."""
+        scratch, sets, amounts = self._inputs(states, actions)
+        legal = np.empty(len(states), np.bool_)
+        arrays = scratch.setup, states.flags, states.numbers, amounts, states.done, sets
+        address = self._program.sampling_address
+        status = tiles.grow_tiles(address, *arrays, given, room, mending, legal)
+        if status != tiles.FINISHED:
+            raise self._error(scratch, states, status)
+        return legal
+
+    def _inputs(self, states: States, actions: Actions) -> tuple[_Scratch, Indices, Floats]:
         """Kernels trust their addresses, so a wrong shape must stop here."""
-        layout, flags, numbers, batch = self._layout, states.flags, states.numbers, len(states)
+        layout, flags, numbers = self._layout, states.flags, states.numbers
+        batch, (choices, amounts) = len(states.steps), actions
+        choices = np.ascontiguousarray(choices, np.int32)
+        if amounts is not None:
+            amounts = np.ascontiguousarray(amounts, np.float64)
+        elif layout.amount_count:
+            amounts = self._default_amounts.repeat(batch, axis=1)
+        else:
+            amounts = _NO_ROWS
         if not (
             flags.shape == (layout.flag_rows, batch)
             and numbers.shape == (layout.number_rows, batch)
@@ -131,11 +138,16 @@ class Routine:
             and len(states.streams) == len(states.done) == batch
         ):
             raise RelplanError("these states are not contiguous arrays of this problem's facts")
-        if len(choices) != 2 or (choices[0] and choices[1] != batch):
-            raise RelplanError(f"choices must have the shape (any, {batch}), not {choices}")
-        if amounts != (layout.amount_count, batch) and (layout.amount_count or amounts[0]):
+        if choices.ndim != 2 or (len(choices) and choices.shape[1] != batch):
+            raise RelplanError(f"choices must have the shape (any, {batch}), not {choices.shape}")
+        if (layout.amount_count or len(amounts)) and amounts.shape != (layout.amount_count, batch):
             wanted = layout.amount_count, batch
-            raise RelplanError(f"amounts must have the shape {wanted}, not {amounts}")
+            raise RelplanError(f"amounts must have the shape {wanted}, not {amounts.shape}")
+        try:
+            return self._local.scratch, choices, amounts
+        except AttributeError:
+            self._local.scratch = self._scratch()
+            return self._local.scratch, choices, amounts
 
     def _scratch(self) -> _Scratch:
         layout, fault = self._layout, np.zeros(4)

@@ -1,4 +1,4 @@
-"""The one driver of all kernels: it feeds them a batch, a tile of LANES episodes at a time."""
+"""The drivers of kernels, which feed them a batch, a tile of LANES episodes at a time."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ FLAGS, NUMBERS, AMOUNTS, PATHS, FLAG_OUTPUTS, NUMBER_OUTPUTS = range(6)
 FINISHED, UNKNOWN_CHOICE = -1, -2
 
 _WORLD = int(Purpose.WORLD)
+# Rows of `setup`: the arrays that are copied in, in their order, and the two kinds of output.
+_FIRST_TRANSFER, _FLAG_OUTPUT_ROW, _NUMBER_OUTPUT_ROW = 2, 7, 8
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -100,7 +102,7 @@ def run_tiles(
                         number_slots[~slot * LANES + lane] = value
             if status != FINISHED:
                 break
-            for transfer in range(2, len(setup)):
+            for transfer in range(_FIRST_TRANSFER, len(setup)):
                 (start, rows), size = arrays[setup[transfer, 0]], setup[transfer, 2]
                 if setup[transfer, 3] == after and rows:
                     inside = setup[transfer, 1], LANES * size
@@ -123,6 +125,98 @@ def run_tiles(
             done[place] |= ended[place] != 0
             rewards[place] = rewards[place] if running else 0.0
     return status
+
+
+@kernel
+def grow_tiles(
+    address: int,
+    setup: NDArray[np.int64],
+    flags: Bools,
+    numbers: Floats,
+    amounts: Floats,
+    done: Bools,
+    sets: Indices,
+    given: int,
+    room: NDArray[np.int64],
+    mending: bool,
+    legal: Bools,
+) -> int:
+    """Keep each set's first `given` rows, and each later choice that fits and keeps the caps.
+
+    The kernel outputs whether the caps hold, and the shortfall. With `mending`, a choice must also
+    lessen that. What is kept moves to the top of `sets`, and `legal` says if nothing is short.
+    """
+    batch = len(done)
+    arrays = (
+        (flags.ctypes.data, len(flags)),
+        (numbers.ctypes.data, len(numbers)),
+        (amounts.ctypes.data, len(amounts)),
+    )
+    flag_slots, number_slots = pointer(setup[0, 1], np.uint8), pointer(setup[0, 2], np.float64)
+    settings = pointer(setup[1, 0], np.int32)
+    holds = pointer(setup[_FLAG_OUTPUT_ROW, 1], np.uint8)
+    shortfall = pointer(setup[_NUMBER_OUTPUT_ROW, 1], np.float64)
+    sizes, tried, short = np.empty(LANES, np.int64), np.empty(LANES, np.int32), np.empty(LANES)
+
+    def put(choice: int, lane: int, undoing: int) -> bool:
+        """Set the choice's slot, or set it back. False if it was not at its default before."""
+        slot, value = settings[3 * choice], settings[3 * choice + 1 + undoing]
+        if slot >= 0:
+            is_free = flag_slots[slot * LANES + lane] == settings[3 * choice + 2]
+            if is_free or undoing:
+                flag_slots[slot * LANES + lane] = value
+        else:
+            is_free = number_slots[~slot * LANES + lane] == settings[3 * choice + 2]
+            if is_free or undoing:
+                number_slots[~slot * LANES + lane] = value
+        return bool(is_free)
+
+    for first in range(0, batch, LANES):
+        count, faulty = min(LANES, batch - first), False
+        for array in range(len(arrays)):
+            (start, rows), inside = arrays[array], setup[_FIRST_TRANSFER + array]
+            size = inside[2]
+            outside = np.int64(start) + first * size
+            _copy_rows(inside[1], LANES * size, outside, batch * size, rows, count * size)
+        for lane in range(LANES):
+            flag_slots[ALIVE_SLOT * LANES + lane] = lane < count and not done[first + lane]
+            sizes[lane], tried[lane] = 0, 0
+        memory = setup[0, 0], setup[0, 1], setup[0, 2], setup[0, 3], count
+
+        # The turn between the given rows and the others judges the given sets as they stand.
+        for turn in range(len(sets) + 1):
+            row, changed = turn - (turn > given), turn == given
+            for lane in range(count if turn != given else 0):
+                choice, sets[row, first + lane] = sets[row, first + lane], 0
+                wanted = turn < given or (
+                    sizes[lane] < room[first + lane] and not (mending and short[lane] == 0)
+                )
+                tried[lane] = choice if choice and wanted and put(choice, lane, 0) else 0
+                changed |= tried[lane] != 0
+            if not changed:
+                continue
+            faulty = turn >= given and _call_kernel(address, memory) != 0
+            for lane in range(count):
+                missing = shortfall[lane] if holds[lane] else np.inf
+                missing = 0.0 if done[first + lane] else missing
+                if turn == given:
+                    short[lane] = missing
+                elif not tried[lane]:
+                    pass
+                elif turn < given or missing < (short[lane] if mending else np.inf):
+                    sets[sizes[lane], first + lane], short[lane] = tried[lane], missing
+                    sizes[lane] += 1
+                else:
+                    put(tried[lane], lane, 1)
+            if faulty:
+                break
+        for lane in range(count):
+            legal[first + lane] = short[lane] == 0
+            for row in range(sizes[lane]):
+                put(sets[row, first + lane], lane, 1)
+        if faulty:
+            return first
+    return FINISHED
 
 
 @kernel
