@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-Policy = Annotated[str, typer.Option(metavar="P", help="noop, random or a run folder.")]
+Policy = Annotated[
+    str, typer.Option(metavar="P", help="noop, random, a run folder or a rules file.")
+]
 Think = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Look ahead this long for each decision.")
 ]

@@ -12,7 +12,7 @@ from relplan.mdp.interface import Policy
 from relplan.mdp.rollouts import NoopPolicy, RandomPolicy
 
 _BUILT_IN: dict[str, type[Policy]] = {"noop": NoopPolicy, "random": RandomPolicy}
-_KINDS = "a policy is noop, random or the folder of a run"
+_KINDS = "a policy is noop, random, the folder of a run or a rules file"
 
 
 def resolve_policy(
@@ -44,6 +44,10 @@ def _find(policy: str | Path | Policy) -> Policy:
 
         learned: Policy = load_policy(Path(policy))
         return learned
+    if policy and os.path.exists(policy):  # noqa: PTH110
+        from relplan.explain.rules.reader import load_rules
+
+        return load_rules(policy)
     hint = did_you_mean(str(policy), _BUILT_IN) or _KINDS
     raise RelplanError(f"there is no policy '{policy}'", hint=hint)
 

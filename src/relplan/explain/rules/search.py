@@ -1,0 +1,159 @@
+"""From a network to a short decision list: its scores propose, and measured returns decide."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from relplan.dl.fingerprints import Sample
+from relplan.dl.language import language_of
+from relplan.dl.pool import enumerate_pool, grow_pool
+from relplan.dl.program import Program
+from relplan.dl.sorts import GLOBAL
+from relplan.dl.syntax import Feature
+from relplan.explain.grounds import Grounds
+from relplan.explain.rules.acting import Lists, Player
+from relplan.explain.rules.imitation import DecisionList, Imitation, length, rearrangements
+from relplan.explain.rules.lessons import Lesson, Lessons, lesson, subjects
+from relplan.explain.rules.syntax import Rules
+from relplan.explain.trials import LONGEST, floor, side_by_side, visits
+from relplan.generators.source import state_facts
+from relplan.mdp.interface import Floats
+
+_INSTANCES = 32
+_OPTIONS = 40_000, 15_000, 15_000  # new ones in each round, first on the network's own states
+_SWEEPS = 5, 3, 3
+_POLISHES = 2, 2, 3
+_POOL, _POOL_COMPLEXITY, _GROWN = 1500, 5, 400
+_ROOM = 330  # for features of all of one action's arguments
+_GLOBAL_ROOM = 50
+# Prices of a unit of length: as a share of the loss with no rules, and of the network's gain.
+_LOSS_PRICE, _GAIN_PRICE = 0.002, 0.002
+_CANDIDATES, _FINALISTS = 40, 5
+_NETWORK_WORK = 1.0e6
+_HEAT_FACTS = 2.5e7  # state facts that the first heat of a race may play through
+
+
+def search(grounds: Grounds, most_rules: int) -> Rules:
+    return Rules(grounds.policy.vocabulary, _Search(grounds, most_rules).run())
+
+
+class _Search:
+    def __init__(self, grounds: Grounds, most_rules: int) -> None:
+        self._policy, self._most_rules = grounds.policy, most_rules
+        self._rng = np.random.default_rng(grounds.seed)
+        facts = np.mean([state_facts(m.problem) * min(m.horizon, LONGEST) for m in grounds.own])
+        count = int(np.clip(_HEAT_FACTS / (4 * _CANDIDATES * max(facts, 1)), 4, _INSTANCES))
+        count = min(count, max(4, grounds.affordable(_NETWORK_WORK / 2, _INSTANCES)))
+        self._problems = [*grounds.own, *grounds.fresh(count - len(grounds.own), series=0)]
+        self._scorers = [self._policy.scorer(mdp) for mdp in self._problems]
+        self._episodes = grounds.episodes(self._problems, np.inf, 4)
+        episodes = grounds.episodes(self._problems, _NETWORK_WORK, 12)
+        self._lessons: list[Lesson] = []
+        gains = []
+        for mdp, scorer in zip(self._problems, self._scorers, strict=True):
+            seed = self._seed()
+            states, returns = visits(mdp, self._policy.actor(mdp), episodes, seed)
+            self._lessons.append(lesson(scorer, states, _OPTIONS[0] // count, self._rng))
+            gains.append(abs(returns.mean() - floor(mdp, episodes, seed)))
+        # Each instance counts about the same, and the network's whole gain comes to 1.
+        weights = 1 / (np.array(gains) + np.mean(gains) + 1e-9)
+        self._weights = weights / max(float(weights @ gains), 1e-3 * len(gains))
+
+    def run(self) -> DecisionList:
+        best: DecisionList = ()
+        fitted: DecisionList = ()
+        features = self._first_features()
+        for options, sweeps, polishes in zip(_OPTIONS, _SWEEPS, _POLISHES, strict=True):
+            used = Rules(self._policy.vocabulary, best + fitted).features
+            if best or fitted:
+                self._follow(best or fitted, options)
+            grown = grow_pool(self._samples(), used, limit=_GROWN).terms if used else ()
+            terms = dict.fromkeys([*features, *used, *self._within_room(grown, 0.4)])
+            lessons = Lessons(self._lessons, Program(terms, self._policy.vocabulary), self._seed())
+            imitation = Imitation(lessons, self._most_rules, _LOSS_PRICE)
+            path = [*imitation.improve(fitted, sweeps)]
+            fitted = path[-1] if path else fitted
+            best = self._race(best, [*path, *imitation.improve(best, 1 if best else 0)])
+            for _ in range(polishes):
+                best = self._race(best, self._neighbours(imitation, best))
+            del imitation, lessons
+        return best
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(2**31, 2**62))
+
+    def _samples(self) -> list[Sample]:
+        taught = (each for each in self._lessons[-12:] if len(each.states))
+        samples: list[Sample] = [
+            (mdp.structure, states.take(np.arange(min(64, len(states)))), chosen[:, :64])
+            for mdp, states, chosen, _ in taught
+        ]
+        return samples or [(mdp.structure, mdp.reset(1)) for mdp in self._problems]
+
+    def _first_features(self) -> list[Feature]:
+        """The simplest features, and the policy's own with their parts."""
+        parts = (p for own in self._policy.features for p in own.walk() if isinstance(p, Feature))
+        simple = enumerate_pool(self._samples(), k=_POOL_COMPLEXITY, limit=_POOL).terms
+        own = sorted(dict.fromkeys(parts), key=lambda term: term.complexity)
+        return [*self._within_room(simple, 1), *self._within_room(own, 1)]
+
+    def _within_room(self, features: Iterable[Feature], share: float) -> list[Feature]:
+        sorts = language_of(self._policy.vocabulary).sorts
+        abouts = [subjects(sorts, action) for action in sorts.of_action]
+        widest = max(map(len, abouts), default=1)
+        room = {sort: share * _ROOM / max(1, widest - 1) for each in abouts for sort, _ in each}
+        # Where an action has no argument, only the state's features can speak for it.
+        room[GLOBAL] = share * (_ROOM if GLOBAL in sorts.of_action.values() else _GLOBAL_ROOM)
+        kept = []
+        for feature in features:
+            if room.get(feature.sort, 0) >= 1:
+                room[feature.sort] -= 1
+                kept.append(feature)
+        return kept
+
+    def _follow(self, rules: DecisionList, options: int) -> None:
+        """Ask the network about the states that the rules lead to."""
+        lists = Lists([rules], self._policy.vocabulary)
+        for mdp, scorer in zip(self._problems, self._scorers, strict=True):
+            states = visits(mdp, Player(lists, mdp).act, self._episodes, self._seed())[0]
+            self._lessons.append(lesson(scorer, states, options // len(self._problems), self._rng))
+
+    def _neighbours(self, imitation: Imitation, rules: DecisionList) -> list[DecisionList]:
+        """The simpler lists and the other ones that the network's scores favour, half and half."""
+        edits = (each for index in range(len(rules)) for each in imitation.edits(rules, index, 3))
+        others = dict.fromkeys([*edits, *imitation.insertions(rules)])
+        simpler = sorted(dict.fromkeys(rearrangements(rules)), key=imitation.cost)
+        simpler = simpler[: _CANDIDATES // 2]
+        others.pop(rules, None)
+        ranked = sorted(others, key=imitation.cost)[: 2 * _CANDIDATES]
+        order = np.argsort(self._rng.random(len(ranked)) * np.arange(1, len(ranked) + 1))
+        return simpler + [ranked[index] for index in order[: _CANDIDATES - len(simpler)]]
+
+    def _race(self, holder: DecisionList, rivals: Sequence[DecisionList]) -> DecisionList:
+        """All run a short heat, and the best a longer one. A longer list must win clearly."""
+        field = [*dict.fromkeys([holder, *rivals])]
+        if len(field) > _FINALISTS + 1:
+            margins = self._margins(field, self._episodes)[0]
+            field = [holder, *(field[1 + at] for at in np.argsort(-margins[1:])[:_FINALISTS])]
+        if len(field) == 1:
+            return holder
+        margins, errors = self._margins(field, self._episodes**2)
+        longer = np.array([length(each) > length(holder) for each in field])
+        return field[int(np.argmax(margins - errors * np.where(longer, 1.0, 0.5)))]
+
+    def _margins(self, field: list[DecisionList], episodes: int) -> tuple[Floats, Floats]:
+        """Each list's lead over the first, net of the price of its length, and its error."""
+        lists = Lists(field, self._policy.vocabulary)
+        returns = np.array(
+            [
+                weight
+                * side_by_side(mdp, Player(lists, mdp).act, len(field), episodes, self._seed())
+                for mdp, weight in zip(self._problems, self._weights, strict=True)
+            ]
+        )
+        leads = (returns - returns[:, :1]).mean(axis=2)
+        lengths = np.array([*map(length, field)])
+        margins = leads.sum(axis=0) - _GAIN_PRICE * (lengths - lengths[0])
+        return margins, leads.std(axis=0) * np.sqrt(len(leads))
