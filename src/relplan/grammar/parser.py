@@ -16,6 +16,7 @@ from relplan.diagnostics import Location, Source
 from relplan.grammar import syntax_errors
 from relplan.grammar.faults import Faults
 from relplan.grammar.tokens import Token, tokenize
+from relplan.kernels.parsers import lalr_parser
 from relplan.model.depth import MAX_DEPTH
 
 TOO_DEEP = f"this expression is nested more than {MAX_DEPTH} levels deep, which is the limit"
@@ -39,7 +40,7 @@ class _NoLexer(Lexer):
 @functools.cache
 def _lark() -> Lark:
     grammar = Path(__file__).with_name("rddl.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer=_NoLexer, start=["document", "expression"])
+    return lalr_parser(grammar, lexer=_NoLexer, start=["document", "expression"])
 
 
 def parse_tree(source: Source, start: str, faults: Faults) -> Tree[Any] | None:

@@ -2,32 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import hashlib
 import inspect
-import os
 import pickle
-import sys
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, ccallback, compiler, serialize
+from numba.core.runtime import rtsys
 
-from relplan.diagnostics import RelplanError
-from relplan.store import write_atomically
+from relplan.kernels.shelf import entry_path, read_entry, write_entry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_DIGEST_BYTES = hashlib.sha256().digest_size
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("RELPLAN_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "relplan"
 
 
 def kernel(function: Function, *, fastmath: bool = False) -> Function:
@@ -90,30 +80,18 @@ class _SealedCache(caching.NullCache):  # type: ignore[misc]
         self._function = function
 
     def _path(self, signature: Any, context: Any) -> Path:
-        identity = (
-            self._function.__qualname__,
-            sorted(_ingredients(self._function)),
-            str(signature),
-            context.codegen().magic_tuple(),
-            numba.__version__,
-            sys.version,
-        )
-        return cache_folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()}.kernel"
+        function, machine = self._function, context.codegen().magic_tuple()
+        identity = function.__qualname__, sorted(_ingredients(function)), str(signature)
+        return entry_path("kernel", *identity, machine, numba.__version__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            entry = self._path(signature, context).read_bytes()
-        except OSError:
+        if (payload := read_entry(self._path(signature, context))) is None:
             return None
-        digest, payload = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
-        if hashlib.sha256(payload).digest() != digest:
-            return None
-        context.refresh()
+        # These two register the symbols that machine code may name. numba's own cache refreshes
+        # the whole context instead, which imports half a second of what only compiling needs.
+        import_module("numba.cpython.hashing")
+        rtsys.initialize(context)
         return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        payload = serialize.dumps(result._reduce())
-        # A cache that can't be written only costs time.
-        with contextlib.suppress(RelplanError):
-            path = self._path(signature, result.target_context)
-            write_atomically(path, hashlib.sha256(payload).digest() + payload)
+        write_entry(self._path(signature, result.target_context), serialize.dumps(result._reduce()))

@@ -18,6 +18,7 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from relplan.diagnostics import Location, Source, did_you_mean
 from relplan.grammar.faults import Faults, counted
+from relplan.kernels.parsers import lalr_parser
 
 Form = Tree[Any]
 
@@ -53,7 +54,7 @@ def _parser() -> Lark:
     from pddl.parser import GRAMMAR_FILE
 
     amendments = Path(__file__).with_name("amendments.lark").read_text()
-    return Lark(f"{GRAMMAR_FILE.read_text()}\n{amendments}", parser="lalr", start="document")
+    return lalr_parser(f"{GRAMMAR_FILE.read_text()}\n{amendments}", start="document")
 
 
 def parse(source: Source, faults: Faults) -> Form | None:
