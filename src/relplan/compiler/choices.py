@@ -153,20 +153,25 @@ class Chooser:
 
     def _draw(self, states: States, allowed: Bools, most: int) -> Indices:
         sets = np.zeros((max(most, 1), len(states)), np.int32)
-        used = _draw_sets(states.streams, states.steps, allowed, self.slots, sets[:most])
+        options = np.arange(len(self.slots), dtype=np.int32)
+        used = _draw_sets(states.streams, states.steps, allowed, self.slots, options, sets[:most])
         return sets[: max(used, 1)]
 
 
 @kernel
 def _draw_sets(
-    streams: NDArray[np.uint64], steps: Indices, allowed: Bools, slots: Indices, sets: Indices
+    streams: NDArray[np.uint64],
+    steps: Indices,
+    allowed: Bools,
+    slots: Indices,
+    options: Indices,
+    sets: Indices,
 ) -> int:
     """Draw uniformly among the allowed choices until NOTHING comes up or the set is full.
 
     An empty `allowed` allows all. A choice whose action is already set is passed over. Returns the
-    number of rows used.
+    number of rows used. `options` lists all the choices, and is overwritten.
     """
-    options = np.arange(len(slots))
     count, used = len(slots), 0
     for episode in range(len(steps)):
         if len(allowed):

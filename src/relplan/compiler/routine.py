@@ -112,7 +112,8 @@ class Routine:
         legal = np.empty(len(states), np.bool_)
         arrays = scratch.setup, states.flags, states.numbers, amounts, states.done, sets
         address = self._program.sampling_address
-        status = tiles.grow_tiles(address, *arrays, given, room, mending, legal)
+        work = np.empty(LANES, np.int32), np.empty(LANES, np.int32), np.empty(LANES)
+        status = tiles.grow_tiles(address, *arrays, given, room, mending, legal, *work)
         if status != tiles.FINISHED:
             raise self._error(scratch, states, status)
         return legal

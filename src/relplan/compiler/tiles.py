@@ -140,11 +140,15 @@ def grow_tiles(
     room: NDArray[np.int64],
     mending: bool,
     legal: Bools,
+    sizes: Indices,
+    tried: Indices,
+    short: Floats,
 ) -> int:
     """Keep each set's first `given` rows, and each later choice that fits and keeps the caps.
 
     The kernel outputs whether the caps hold, and the shortfall. With `mending`, a choice must also
     lessen that. What is kept moves to the top of `sets`, and `legal` says if nothing is short.
+    The last three arrays are working space, with an entry for each lane.
     """
     batch = len(done)
     arrays = (
@@ -152,25 +156,9 @@ def grow_tiles(
         (numbers.ctypes.data, len(numbers)),
         (amounts.ctypes.data, len(amounts)),
     )
-    flag_slots, number_slots = pointer(setup[0, 1], np.uint8), pointer(setup[0, 2], np.float64)
-    settings = pointer(setup[1, 0], np.int32)
+    flag_slots, places = pointer(setup[0, 1], np.uint8), (setup[1, 0], setup[0, 1], setup[0, 2])
     holds = pointer(setup[_FLAG_OUTPUT_ROW, 1], np.uint8)
     shortfall = pointer(setup[_NUMBER_OUTPUT_ROW, 1], np.float64)
-    sizes, tried, short = np.empty(LANES, np.int64), np.empty(LANES, np.int32), np.empty(LANES)
-
-    def put(choice: int, lane: int, undoing: int) -> bool:
-        """Set the choice's slot, or set it back. False if it was not at its default before."""
-        slot, value = settings[3 * choice], settings[3 * choice + 1 + undoing]
-        if slot >= 0:
-            is_free = flag_slots[slot * LANES + lane] == settings[3 * choice + 2]
-            if is_free or undoing:
-                flag_slots[slot * LANES + lane] = value
-        else:
-            is_free = number_slots[~slot * LANES + lane] == settings[3 * choice + 2]
-            if is_free or undoing:
-                number_slots[~slot * LANES + lane] = value
-        return bool(is_free)
-
     for first in range(0, batch, LANES):
         count, faulty = min(LANES, batch - first), False
         for array in range(len(arrays)):
@@ -191,7 +179,9 @@ def grow_tiles(
                 wanted = turn < given or (
                     sizes[lane] < room[first + lane] and not (mending and short[lane] == 0)
                 )
-                tried[lane] = choice if choice and wanted and put(choice, lane, 0) else 0
+                tried[lane] = (
+                    choice if choice and wanted and _put(places, choice, lane, False) else 0
+                )
                 changed |= tried[lane] != 0
             if not changed:
                 continue
@@ -207,16 +197,32 @@ def grow_tiles(
                     sets[sizes[lane], first + lane], short[lane] = tried[lane], missing
                     sizes[lane] += 1
                 else:
-                    put(tried[lane], lane, 1)
+                    _put(places, tried[lane], lane, True)
             if faulty:
                 break
         for lane in range(count):
             legal[first + lane] = short[lane] == 0
             for row in range(sizes[lane]):
-                put(sets[row, first + lane], lane, 1)
+                _put(places, sets[row, first + lane], lane, True)
         if faulty:
             return first
     return FINISHED
+
+
+@kernel
+def _put(places: tuple[int, int, int], choice: int, lane: int, undoing: bool) -> bool:
+    """Set a choice's slot if that is at its default, or set it back. Says whether it did."""
+    settings = pointer(places[0] + 12 * choice, np.int32)
+    slot, default, value = settings[0], settings[2], settings[1 + undoing]
+    if slot >= 0:
+        flag = pointer(places[1] + slot * LANES + lane, np.uint8)
+        is_free = undoing or flag[0] == default
+        flag[0] = value if is_free else flag[0]
+    else:
+        number = pointer(places[2] + 8 * (~slot * LANES + lane), np.float64)
+        is_free = undoing or number[0] == default
+        number[0] = value if is_free else number[0]
+    return is_free
 
 
 @kernel
