@@ -60,7 +60,7 @@ class Actions(NamedTuple):
 
 def side_by_side(sets: Sequence[Indices]) -> Indices:
     """Several sets of choices [any number, batch] as one, padded with NOTHING."""
-    joined = np.zeros((max(map(len, sets)), sum(part.shape[1] for part in sets)), np.int32)
+    joined = np.zeros((max(1, *map(len, sets)), sum(part.shape[1] for part in sets)), np.int32)
     start = 0
     for part in sets:
         joined[: len(part), start : start + part.shape[1]] = part

@@ -17,6 +17,7 @@ from relplan.mdp.interface import (
     Outcomes,
     States,
     TooManyOutcomesError,
+    side_by_side,
 )
 from relplan.mdp.numbering import UNKNOWN, Numbering
 from relplan.mdp.table import Rows, Table, sparse_rows
@@ -48,9 +49,9 @@ class _Block(NamedTuple):
     choices: Indices
 
 
-def tabulate(mdp: MDP, depth: int | None = None) -> Tabulation:
+def tabulate(mdp: MDP, depth: int | None = None, max_states: int = MAX_STATES) -> Tabulation:
     """The states in which an episode can act, within its first `depth` steps if that is given."""
-    return _Search(mdp).run(depth)
+    return _Search(mdp, max_states).run(depth)
 
 
 def action_sets(mdp: MDP, states: States) -> tuple[Rows, Indices]:
@@ -79,16 +80,16 @@ def action_sets(mdp: MDP, states: States) -> tuple[Rows, Indices]:
             break
     owners = np.concatenate([part for part, _ in found])
     order = np.argsort(owners, kind="stable")
-    return owners[order], _side_by_side([part for _, part in found]).take(order, axis=1)
+    return owners[order], side_by_side([part for _, part in found]).take(order, axis=1)
 
 
 class _Search:
-    def __init__(self, mdp: MDP) -> None:
+    def __init__(self, mdp: MDP, max_states: int) -> None:
         self._mdp = mdp
         sample = mdp.reset(1)
         flags, numbers = len(sample.flags), len(sample.numbers)
         self._width = flags + 8 * numbers + _OUTCOME_BYTES
-        self._max_states = min(MAX_STATES, MAX_FACTS // max(1, flags + numbers))
+        self._max_states = min(max_states, MAX_FACTS // max(1, flags + numbers))
         self._max_outcomes = min(MAX_OUTCOMES, self._max_states)
         self._numbering = Numbering(sample)
         self._blocks: list[_Block] = []
@@ -194,7 +195,7 @@ class _Search:
 
     def _joined(self) -> _Block:
         *columns, choices = zip(*self._blocks, strict=True)
-        return _Block._make([*map(np.concatenate, columns), _side_by_side(list(choices))])
+        return _Block._make([*map(np.concatenate, columns), side_by_side(list(choices))])
 
 
 def _refusal(mdp: MDP, cause: str) -> RelplanError:
@@ -211,12 +212,6 @@ def _refusal(mdp: MDP, cause: str) -> RelplanError:
 
 def _sums(groups: Rows | Indices, values: Floats, count: int) -> Floats:
     return np.asarray(np.bincount(groups, values, count), np.float64)
-
-
-def _side_by_side(parts: list[Indices]) -> Indices:
-    """Join [any number, rows] arrays of choices, padded with NOTHING."""
-    height = max(1, *map(len, parts))
-    return np.hstack([np.pad(part, ((0, height - len(part)), (0, 0))) for part in parts])
 
 
 def _amount(count: int) -> str:

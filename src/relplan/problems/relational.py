@@ -31,7 +31,7 @@ from relplan.mdp.interface import (
     TooManyOutcomesError,
 )
 from relplan.mdp.structure import Structure
-from relplan.model.expressions import Expression
+from relplan.model.expressions import DiscreteDraw, Draw, Expression, walk
 from relplan.model.problem import Domain, Problem
 from relplan.problems.names import Names, settings_text
 from relplan.problems.reading import read_problem
@@ -91,6 +91,14 @@ class RelationalMDP(MDP):
     def has_quick_masks(self) -> bool:
         """Whether `legal` does without judging the joint preconditions for each choice."""
         return self._chooser.is_tabled or not self.programs.schema.constraints.joint
+
+    @cached_property
+    def is_certain(self) -> bool:
+        """Whether the domain leaves nothing to chance."""
+        domain = self.problem.domain
+        expressions = (domain.reward, *(cpf.expression for cpf in domain.cpfs))
+        nodes = (node for expression in expressions for node in walk(expression))
+        return not any(isinstance(node, Draw | DiscreteDraw) for node in nodes)
 
     @cached_property
     def has_demands(self) -> bool:
