@@ -31,7 +31,7 @@ from relplan.mdp.interface import (
     TooManyOutcomesError,
 )
 from relplan.mdp.structure import Structure
-from relplan.model.expressions import DiscreteDraw, Draw, Expression, walk
+from relplan.model.expressions import DiscreteDraw, Distribution, Draw, Expression, walk
 from relplan.model.problem import Domain, Problem
 from relplan.problems.names import Names, settings_text
 from relplan.problems.reading import read_problem
@@ -96,9 +96,14 @@ class RelationalMDP(MDP):
     def is_certain(self) -> bool:
         """Whether the domain leaves nothing to chance."""
         domain = self.problem.domain
-        expressions = (domain.reward, *(cpf.expression for cpf in domain.cpfs))
+        expressions = (domain.reward, *(cpf.body for cpf in domain.cpfs))
         nodes = (node for expression in expressions for node in walk(expression))
-        return not any(isinstance(node, Draw | DiscreteDraw) for node in nodes)
+        certain = Distribution.KRON_DELTA, Distribution.DIRAC_DELTA
+        return not any(
+            isinstance(node, DiscreteDraw)
+            or (isinstance(node, Draw) and node.distribution not in certain)
+            for node in nodes
+        )
 
     @cached_property
     def has_demands(self) -> bool:
