@@ -14,8 +14,11 @@ import timeit
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
+from relplan.domains.catalog import domain_path
 from relplan.generators.files import generate
-from relplan.problems.relational import load
+from relplan.problems.reading import read_sources
+from relplan.problems.relational import RelationalMDP, load
+from relplan.store import read_source
 
 SIZES = {
     "sysadmin": ("100x3", "1000x3"),
@@ -44,8 +47,9 @@ def measure(domain, size, folder):
     facts = len(made.problem.instance.non_fluents) + len(made.problem.instance.initial_state)
     mdp = run(load(domain, made.path), 1, 1)
     loading = best(lambda: run(load(domain, made.path), 1, 1))
+    sources = read_source(domain_path(domain)), [read_source(made.path)]
     tracemalloc.start()
-    run(load(domain, made.path), 1, 1)
+    run(RelationalMDP(read_sources(*sources).sound_problem()), 1, 1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return facts, 1e3 * loading, peak / 1e6, 1e3 * best(lambda: run(mdp, 256, 10)) / 10
