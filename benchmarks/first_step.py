@@ -19,6 +19,7 @@ PROBLEMS = [
     "Manufacturer_ippc2018:20",
     "ChromaticDice_ippc2018:20",
     "Reservoir_ippc2023:1",
+    "RecSim_ippc2023:5",
 ]
 
 

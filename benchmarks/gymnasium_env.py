@@ -32,7 +32,7 @@ PROBLEMS = [
     )
     for instance in (1, 10)
 ] + ["Reservoir_ippc2023:1", "CartPole_Continuous_gym:0"]
-SECONDS, REPEATS, VECTOR = 0.15, 3, 1024
+SECONDS, REPEATS, VECTOR = 0.1, 3, 1024
 
 
 def arrays_of(env, named):

@@ -2,15 +2,17 @@
 
 import pytest
 
+from relplan.diagnostics import RelplanError
 from relplan.domains.catalog import domain_path, numbered_instances, repository_names
+from relplan.mdp.rollouts import RandomPolicy, measure
 from relplan.problems.reading import read_problems
-from relplan.problems.relational import RelationalMDP
+from relplan.problems.relational import RelationalMDP, load
 from tests.compiler.oracle import assert_agreement
 
 pytestmark = pytest.mark.corpus
 
 # Domains that are really faulty, and what they are told.
-FAULTY = {}
+FAULTY = {"ComplexSysAdmin_rddlsim": "a weight is -0.05"}
 
 
 def instance_files(domain):
@@ -35,3 +37,9 @@ def test_every_instance_steps(domain):
 @pytest.mark.parametrize("domain", [name for name in repository_names() if name not in FAULTY])
 def test_a_small_instance_agrees_with_pyrddlgym(domain):
     assert_agreement(domain, min(numbered_instances(domain)), steps=6, their_samples=10)
+
+
+@pytest.mark.parametrize("domain", FAULTY)
+def test_a_faulty_domain_is_told_its_fault(domain):
+    with pytest.raises(RelplanError, match=FAULTY[domain]):
+        measure(RandomPolicy(), load(domain))

@@ -88,6 +88,24 @@ def test_a_count_may_pass_what_a_byte_holds():
     assert mdp.step(states, idle(states)).tolist() == [700, 511]
 
 
+@pytest.mark.parametrize(("range_", "operator"), [("bool", "^"), ("real", "*")])
+def test_a_sum_of_products_is_factored_and_so_fits_the_limit(range_, operator):
+    count = 320  # Cubed, it is past the limit on combinations.
+    mdp = small_mdp(
+        declare("state", range_, "a(item, item)", "b(item, item)")
+        + declare("state", "real", "out(item)"),
+        f"""a'(?x, ?y) = a(?x, ?y); b'(?x, ?y) = b(?x, ?y);
+        out'(?p) = sum_{{?c : item, ?i : item}} [a(?c, ?i) {operator} b(?p, ?i)];""",
+        objects=f"item : {{{', '.join(f'o{number}' for number in range(count))}}};",
+    )
+    states, rng = mdp.reset(1), np.random.default_rng(0)
+    for name in "ab":
+        values(mdp, states, name)[:] = rng.integers(-1, 3, (count**2, 1))
+    a, b = (values(mdp, states, name).reshape(count, count).astype(float) for name in "ab")
+    mdp.step(states, idle(states))
+    np.testing.assert_array_equal(values(mdp, states, "out")[:, 0], b @ a.sum(axis=0))
+
+
 DEEP = {
     "else if": ("if (n == {level}) then {level} else {inner}", "n"),
     "conditions": ("if ({inner} > 0) then P($a) else n", "n"),

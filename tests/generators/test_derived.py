@@ -104,6 +104,12 @@ def test_numbers_follow_the_count_of_prerequisites():
         assert all(chance * skills.in_degree[skill] < 1 for (skill,), chance in chances.items())
 
 
+def test_start_values_keep_the_limits_that_invariants_set():
+    problem = source("Reservoir_ippc2023", "1-3").draw((200,), 0)
+    levels, tops = facts(problem, "rlevel"), facts(problem, "TOP_RES")
+    assert len({*levels.values()}) > 5 and all(levels[each] <= tops[each] for each in tops)
+
+
 def test_slots_come_in_equal_groups_along_a_river():
     for problem in draws("Tamarisk", 9):
         assert len(chain(problem, "DOWNSTREAM-REACH", "reach")) == 9

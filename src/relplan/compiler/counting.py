@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from relplan.compiler import plan
 from relplan.compiler.passes import combine, free_variables
-from relplan.compiler.ranges import may_fault
+from relplan.compiler.ranges import is_random, may_fault
 from relplan.model.expressions import (
     Aggregation,
     Aggregator,
@@ -44,6 +45,31 @@ def as_counts(aggregation: Aggregation, domain: Domain) -> Expression | None:
         count = Aggregation(Aggregator.SUM, aggregation.parameters, condition, at=aggregation.at)
         products.append(combine(Operator.MULTIPLY, (*weights, count)))
     return combine(Operator.ADD, products)
+
+
+def factored(aggregation: Aggregation) -> Expression | None:
+    """`sum_{c, i} [a(c, i) * b(p, i)]` as `sum_{i} [b(p, i) * sum_{c} a(c, i)]`.
+
+    The inner sum is the same for every `p`, so it is computed once.
+    """
+    body, own = aggregation.body, {parameter.name for parameter in aggregation.parameters}
+    is_product = isinstance(body, Operation) and body.operator in (Operator.AND, Operator.MULTIPLY)
+    if aggregation.aggregator is not Aggregator.SUM or len(own) < 2 or not is_product:
+        return None
+    assert isinstance(body, Operation)
+    if free_variables(body) <= own or may_fault(body) or is_random(body):
+        return None
+    for parameter in aggregation.parameters:
+        inner = [part for part in body.operands if parameter.name in free_variables(part)]
+        if inner and all(free_variables(part) <= own for part in inner):
+            outer = (part for part in body.operands if part not in inner)
+            total = replace(
+                aggregation, parameters=(parameter,), body=combine(body.operator, inner)
+            )
+            product = Operation(Operator.MULTIPLY, (combine(body.operator, outer), total))
+            others = tuple(each for each in aggregation.parameters if each != parameter)
+            return replace(aggregation, parameters=others, body=product)
+    return None
 
 
 def _terms(expression: Expression, domain: Domain) -> list[_Term] | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from relplan.compiler import plan, recipes
-from relplan.compiler.counting import as_counts, is_condition, only_count
+from relplan.compiler.counting import as_counts, factored, is_condition, only_count
 from relplan.compiler.distributions import noise_count
 from relplan.compiler.layout import is_flag
 from relplan.compiler.passes import free_variables
@@ -240,6 +240,9 @@ class Lowering:
 
         aggregator, parameters = aggregation.aggregator, aggregation.parameters
         support = self.schema.supports.of_body(aggregator, aggregation.body)
+        # A join on static facts already visits few bindings.
+        if support == EVERYWHERE and (nested := factored(aggregation)) is not None:
+            return self._lower(nested, context)
         loop, inside = self._extend(context, parameters, support)
         self.places.setdefault(loop.scope, aggregation.at)
         body = self._lower(aggregation.body, inside)

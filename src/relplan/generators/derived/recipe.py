@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from random import Random
 
+from relplan.compiler.passes import fluents_read
 from relplan.generators.derived.axes import find_patterns
 from relplan.generators.derived.codes import refuse_codes
 from relplan.generators.derived.copies import Copy, Units, all_units
@@ -182,6 +183,14 @@ class Recipe:
             -facts if rank == 0 else 0,
         )
 
+    def _go_together(self, numbers: Relation, other: Relation) -> bool:
+        """Numbers of one turn do, and a start value goes with the limits that invariants set it."""
+        if self._turn(other)[:3] == self._turn(numbers)[:3]:
+            return True
+        limits = {r.fluent for r in self.splits if self._turn(r)[:3] == self._turn(numbers)[:3]}
+        read = map(fluents_read, self.schema.domain.invariants)
+        return self.schema.is_numeric(other) and any(other.fluent in r and limits & r for r in read)
+
     def _parent(self, relation: Relation, free: Row) -> Units | None:
         """The rows of a static relation within which this one always lies, in either direction."""
         sorts = tuple(relation.sorts[position] for position in free)
@@ -225,7 +234,7 @@ class Recipe:
             together = [
                 other
                 for other in map(self.splits.__getitem__, pending)
-                if self._turn(other.relation)[:3] == self._turn(relation)[:3]
+                if self._go_together(relation, other.relation)
                 and (other.signature(other.key), other.target) == (split.signature(split.key), ())
             ]
             return Copy(together, keys, self.worlds, known)
