@@ -16,7 +16,7 @@ from relplan.dl.interpretation import Interpretation
 from relplan.dl.sorts import GLOBAL
 from relplan.dl.syntax import Concept, Feature
 from relplan.explain.episodes import Stepper
-from relplan.explain.grounds import Grounds, learned
+from relplan.explain.grounds import Grounds, Instances, learned
 from relplan.explain.rules.acting import choices_of, elements_of
 from relplan.explain.rules.lessons import UNSCORED, subjects
 from relplan.explain.scrambling import TIE, Group, Scrambler
@@ -24,8 +24,6 @@ from relplan.grl.policy import FeatureValues, LearnedPolicy, Round, Scorer, roun
 from relplan.mdp.interface import NOTHING, Floats, States
 from relplan.model.notebook import html_table
 from relplan.problems.names import Settings
-from relplan.problems.reading import InstanceName
-from relplan.problems.relational import RelationalMDP
 
 _DRAWS = 8
 _GROUPS_A_BATCH = 32
@@ -143,7 +141,7 @@ def _listed(actions: list[str]) -> str:
 
 def explain_decision(
     run: LearnedPolicy | str | Path,
-    instance: InstanceName | RelationalMDP | None = None,
+    instance: Instances = None,
     *,
     step: int = 1,
     facts: Settings = (),

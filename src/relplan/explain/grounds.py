@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -95,7 +96,8 @@ class Grounds:
     def cost(self, mdp: RelationalMDP) -> float:
         """Of one decision by the network."""
         rows = state_facts(mdp.problem) + int(mdp.legal(mdp.reset(1)).sum())
-        return rows * (0.25 + len(self.policy.features) / 150) * min(mdp.max_choices, 3) ** 0.5
+        rounds = math.sqrt(min(mdp.max_choices, 3))
+        return rows * rounds * (0.25 + len(self.policy.features) / 150)
 
     @cached_property
     def _source(self) -> InstanceSource:

@@ -15,7 +15,7 @@ from relplan.dl.syntax import Feature
 from relplan.dl.wording import symbols
 from relplan.explain.grounds import Grounds, Instances, learned
 from relplan.explain.scrambling import TIE, Group, Scrambler
-from relplan.explain.trials import floor, in_lockstep, side_by_side
+from relplan.explain.trials import floor, greedy, in_lockstep, side_by_side
 from relplan.grl.policy import LearnedPolicy, Scorer
 from relplan.mdp.interface import Actor, Bools, Floats, Indices, States
 from relplan.mdp.rollouts import interval
@@ -23,7 +23,7 @@ from relplan.model.notebook import html_table
 
 _INSTANCES = 8
 _PLAYED_GROUPS = 16
-_DECIDING_WORK, _PLAYING_WORK = 1.0e6, 2.5e6
+_DECIDING_WORK, _PLAYING_WORK = 0.8e6, 2.0e6
 _MOST_EPISODES = 32
 _BATCH = 256
 
@@ -139,7 +139,7 @@ def rank_features(grounds: Grounds, scrambler: Scrambler) -> Explanation:
     own, hidden, floors = [], [], []
     for seed, scorer in enumerate(scrambler.scorers, grounds.seed):
         mdp = scorer.mdp
-        own.append(side_by_side(mdp, grounds.policy.actor(mdp), 1, episodes, seed)[0])
+        own.append(side_by_side(mdp, greedy(scorer), 1, episodes, seed)[0])
         floors.append(floor(mdp, episodes, seed))
         returns = [
             side_by_side(mdp, _blinded(scorer, scrambler, some), len(some), episodes, seed)
@@ -195,6 +195,6 @@ def _blinded(scorer: Scorer, scrambler: Scrambler, groups: Sequence[Group]) -> A
     def pick(states: States, chosen: Indices, legal: Bools) -> Indices:
         values = scorer.evaluator(states, chosen)
         scrambler.scramble(values, groups)
-        return scorer.score(values, states, legal).argmax(axis=0).astype(np.int32)
+        return np.asarray(scorer.score(values, states, legal).argmax(axis=0), np.int32)
 
     return lambda states: in_lockstep(scorer.mdp, states, pick)

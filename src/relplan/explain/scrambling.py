@@ -10,13 +10,13 @@ import numpy as np
 from relplan.dl.sorts import Sort
 from relplan.dl.syntax import Feature
 from relplan.explain.grounds import Grounds
-from relplan.explain.trials import visits
+from relplan.explain.trials import greedy, visits
 from relplan.grl.policy import FeatureValues, Reals, Round, Scorer, rounds_of_choice
 from relplan.mdp.interface import States
 from relplan.problems.relational import RelationalMDP
 
 TIE = 1e-5  # scores this close, for their size, are equal
-_ALIKE = 0.95  # rank correlation, of either sign
+_ALIKE = 0.9  # rank correlation, of either sign
 _DONORS = 4096
 _VISITING_WORK = 3e5
 _STATES = 400
@@ -52,7 +52,7 @@ class Scrambler:
         episodes = grounds.episodes(problems, _VISITING_WORK, 8)
         seen: dict[Sort, list[Reals]] = {sort: [] for sort in policy.program.by_sort}
         for index, (mdp, scorer) in enumerate(zip(problems, self.scorers, strict=True)):
-            visited = visits(mdp, policy.actor(mdp), episodes, grounds.seed + index)[0]
+            visited = visits(mdp, greedy(scorer), episodes, grounds.seed + index)[0]
             visited = visited.take(
                 self.rng.permutation(len(visited))[: 1 + _STATES // len(problems)]
             )

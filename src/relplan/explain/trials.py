@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from relplan.grl.policy import Scorer, choose
 from relplan.mdp.interface import (
     MDP,
     NOTHING,
@@ -21,6 +22,11 @@ from relplan.mdp.rollouts import NoopPolicy, RandomPolicy
 
 # Longer episodes are cut here, except where a return is given as the instance defines it.
 LONGEST = 200
+
+
+def greedy(scorer: Scorer) -> Actor:
+    """The policy's own actor, without binding it to the problem again."""
+    return lambda states: Actions(choose(scorer.mdp, states, scorer))
 
 
 def in_lockstep(

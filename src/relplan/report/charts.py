@@ -61,7 +61,7 @@ def _panels(count: int) -> tuple[Figure, list[Axes]]:
 
 @mpl.rc_context(_STYLE)
 def learning_chart(history: History) -> Figure:
-    checked = [point for point in history.curve if point.validation is not None]
+    checked = {p.steps: p.validation for p in history.curve if p.validation is not None}
     figure, panels = _panels(1 + bool(checked))
     line: dict[str, Any] = {"color": _COLOURS["network"], "marker": "o", "markersize": 3.5}
     start, total = 0, max([1, *(point.steps for point in history.curve)])
@@ -79,7 +79,7 @@ def learning_chart(history: History) -> Figure:
     panels[-1].set_xlim(0, total * 1.015)
     panels[-1].xaxis.set_major_formatter(EngFormatter(sep=""))
     if checked:
-        panels[0].plot([p.steps for p in checked], [p.validation for p in checked], **line)
+        panels[0].plot([*checked], [*checked.values()], **line)
         panels[0].set_ylabel("on larger,\nunseen instances")
     for axes in panels:
         axes.margins(y=0.12)

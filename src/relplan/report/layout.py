@@ -28,7 +28,8 @@ def graph_layout(count: int, edges: Iterable[tuple[int, int]], may_layer: bool) 
 
 
 def rows(count: int, across: int) -> Floats:
-    return _GAP * np.stack(np.divmod(np.arange(count), max(1, across))[::-1], axis=1)
+    down, along = np.divmod(np.arange(count), max(1, across))
+    return np.array([along, down], np.float64).T * _GAP
 
 
 def _layered(graph: nx.DiGraph, layers: list[list[int]]) -> Floats:

@@ -113,6 +113,7 @@ def _policy_page(grounds: Grounds, given: Rules | str | Path | None) -> Report:
         sizes=image_address(size_chart(rungs, are_sizes=not grounds.given)),
         rungs=rungs,
         ranking=ranking,
+        gain=with_interval(ranking.mean - ranking.floor, None),
         features=_feature_rows(ranking, rules),
         distilled=distilled,
         rules=[
@@ -135,7 +136,7 @@ def _feature_rows(ranking: Explanation, rules: Rules) -> list[dict[str, Any]]:
     for each in ranking.features:
         lost = "" if each.return_lost is None else with_interval(each.return_lost, each.ci95)
         rows[each.feature] = row(each.feature, effect=each, lost=lost)
-        rows |= {other: row(other, note="near-duplicate of the above") for other in each.alike}
+        rows |= {other: row(other, note="near-duplicate") for other in each.alike}
     for feature in rules.features:
         rows.setdefault(feature, row(feature, note="only in the rules"))
     return [*rows.values()]

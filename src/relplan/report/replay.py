@@ -53,7 +53,8 @@ def replay(
     scorer, stepper = grounds.policy.scorer(mdp), Stepper(grounds.policy, mdp, grounds.seed)
     scene = Scene(scorer.evaluator.interpretation)
     nodes_of = _nodes_of_choices(scene)
-    visited, steps = [], []
+    visited = []
+    steps: list[dict[str, Any]] = []
     while not stepper.is_over and len(steps) < _MOST_STEPS:
         visited.append(stepper.states)
         rounds = [*best_options(scorer, stepper.states, scrambler, groups, _OPTIONS)]

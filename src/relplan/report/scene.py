@@ -65,16 +65,15 @@ class Scene:
             if role.origin.basis is Basis.PARTS and {role.sort, role.target} <= {*self._first}
             if not (role.static and role.sort == role.target == self.grid)
         ]
-        drawn, hidden = [], []
+        drawn, hidden, edges = [], [], set()
         for role in roles:
             frames = self._links(role, states)
             if max(map(len, frames)) > _MOST_LINKS * len(self.names):
                 hidden.append(role.text)
             elif any(frames):
                 drawn.append({"name": role.text, "frames": frames})
-        frames_of = (frame for link in drawn for frame in link["frames"])
-        edges = dict.fromkeys((source, target) for frame in frames_of for source, target in frame)
-        places = self._places([*edges], may_layer=all(role.static for role in roles))
+                edges |= {(source, target) for frame in frames for source, target in frame}
+        places = self._places(sorted(edges), may_layer=all(role.static for role in roles))
         cells = self.world.size(self.grid) if self.grid else 0
         nodes = [
             {"name": name, "x": x, "y": y, "cell": index < cells}

@@ -14,9 +14,9 @@ from relplan.generators.source import state_facts
 from relplan.mdp.interface import Policy
 from relplan.mdp.rollouts import measure
 
-_WORK, _MOST_EPISODES = 1.5e6, 100
-_MOST_INSTANCES = 6  # of each size
-_MOST_FACTS = 400
+_WORK, _MOST_EPISODES = 1.0e6, 100
+_MOST_INSTANCES = 4  # of each size
+_MOST_FACTS = 330
 
 
 class Rung(NamedTuple):
@@ -37,7 +37,7 @@ def climb(grounds: Grounds, players: Mapping[str, Policy]) -> list[Rung]:
     else:
         facts = {size: state_facts(problem) for size, problem in grounds.stored.items()}
         sizes = [size for size in facts if facts[size] <= max(_MOST_FACTS, min(facts.values()))]
-        count = grounds.affordable(_WORK / (8 * len(sizes)), _MOST_INSTANCES)
+        count = grounds.affordable(_WORK / (4 * len(sizes)), _MOST_INSTANCES)
         ladder = [(size, [grounds.drawn(size, 3, at) for at in range(count)]) for size in sizes]
     labels = [label for label, _ in ladder]
     stages = {stage.size for stage in grounds.policy.history.stages}

@@ -55,7 +55,8 @@ def command(
     from relplan.explain.importance import explain
     from relplan.explain.rules.distillation import distill
 
-    policy, result = learned(run), {}
+    policy = learned(run)
+    result: dict[str, object] = {}
     if one_state:
         decision = explain_decision(
             policy,

@@ -16,16 +16,16 @@ from relplan.explain.rules.acting import Player
 from relplan.explain.rules.search import search
 from relplan.explain.rules.syntax import Rules
 from relplan.explain.scrambling import TIE
-from relplan.explain.trials import baselines, visits
+from relplan.explain.trials import baselines, greedy, visits
 from relplan.grammar.faults import counted
-from relplan.grl.policy import LearnedPolicy, rounds_of_choice
-from relplan.mdp.interface import MDP, Actor, Floats
+from relplan.grl.policy import LearnedPolicy, Scorer, rounds_of_choice
+from relplan.mdp.interface import MDP, Actor, Floats, Policy
 from relplan.mdp.rollouts import interval, measure
 from relplan.model.notebook import html_table
 from relplan.store import refuse_overwrite, write_atomically
 
 MOST_RULES = 8
-_INSTANCES, _WORK, _MOST_EPISODES = 16, 8e5, 100
+_INSTANCES, _WORK, _MOST_EPISODES = 12, 6e5, 100
 _AGREEMENT_STATES = 48
 
 
@@ -140,20 +140,21 @@ def compare(grounds: Grounds, rules: Rules) -> Distillation:
     returns, agreed = [], []
     for index, mdp in enumerate(problems):
         seed = grounds.seed + index * (not grounds.given)
-        players = rules, grounds.policy, *baselines(mdp).values()
+        players: list[Policy] = [rules, grounds.policy, *baselines(mdp).values()]
         own, network, *others = (measure(each, mdp, episodes, seed).returns for each in players)
         returns.append([own, network, max(others, key=np.mean)])
-        agreed += _agreements(grounds.policy, Player.of(rules, mdp), mdp, seed)
-    measured = (Return.of(each) for each in np.transpose(returns, (1, 0, 2)))
+        agreed += _agreements(grounds.policy.scorer(mdp), Player.of(rules, mdp), seed)
+    of_rules, of_network, floor = map(Return.of, np.transpose(returns, (1, 0, 2)))
     names, agreement = tuple(mdp.name for mdp in problems), sum(agreed) / max(1, len(agreed))
-    return Distillation(rules, names, episodes, *measured, agreement=agreement)
+    return Distillation(rules, names, episodes, of_rules, of_network, floor, agreement)
 
 
-def _agreements(policy: LearnedPolicy, player: Player, mdp: MDP, seed: int) -> list[bool]:
-    states = visits(mdp, policy.actor(mdp), 1, seed)[0]
+def _agreements(scorer: Scorer, player: Player, seed: int) -> list[bool]:
+    mdp = scorer.mdp
+    states = visits(mdp, greedy(scorer), 1, seed)[0]
     states = states.take(np.arange(0, len(states), 1 + len(states) // _AGREEMENT_STATES))
     agreed = []
-    for episodes, chosen, scores, _ in rounds_of_choice(mdp, states, policy.scorer(mdp)):
+    for episodes, chosen, scores, _ in rounds_of_choice(mdp, states, scorer):
         picks = player.pick(states.take(episodes), chosen, scores > -np.inf)
         own = scores[picks, np.arange(len(picks))]
         agreed += np.isclose(own, scores.max(axis=0), rtol=TIE, atol=0).tolist()

@@ -42,7 +42,7 @@ def lesson(scorer: Scorer, states: States, options: int, rng: np.random.Generato
     mdp = scorer.mdp
     states = states.take(rng.permutation(len(states)))
     widths = mdp.legal(states).sum(axis=0).clip(4, _MOST_OPTIONS) * min(mdp.max_choices, 2)
-    states = states.take(np.arange(max(1, np.count_nonzero(widths.cumsum() <= options))))
+    states = states.take(np.arange(max(1, int(np.sum(widths.cumsum() <= options)))))
     rounds = [*rounds_of_choice(mdp, states, scorer)]
     chosen = [np.pad(r.chosen, ((0, len(rounds) - 1 - len(r.chosen)), (0, 0))) for r in rounds]
     owners = np.concatenate([each.episodes for each in rounds])
@@ -253,7 +253,7 @@ def _packed(values: Reals, columns: Integers, bounds: Reals) -> Integers:
     words = np.zeros((len(values), (len(columns) + 63) // 64), np.int64)
     for row in range(len(values)):
         for at in range(words.shape[1]):
-            word = 0
+            word = np.int64(0)
             for cut in range(64 * at, min(64 * at + 64, len(columns))):
                 word |= np.int64(values[row, np.uint64(columns[cut])] >= bounds[cut]) << (cut & 63)
             words[row, at] = word

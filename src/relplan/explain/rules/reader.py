@@ -11,7 +11,7 @@ from relplan.diagnostics import Diagnostic, Location, RelplanError, Source, did_
 from relplan.dl.language import language_of
 from relplan.dl.parser import MAX_LENGTH, parse_at
 from relplan.dl.sorts import GLOBAL, Sort, sort_name
-from relplan.dl.syntax import Concept
+from relplan.dl.syntax import Basis, Concept, Feature, Primitive
 from relplan.explain.rules.syntax import (
     CLOCK_WORDS,
     NOTHING_WORD,
@@ -208,6 +208,8 @@ class _Reader:
         compared = None if _MEMBER.fullmatch(span.text) else _COMPARISON.fullmatch(span.text)
         if compared is None:
             return Condition(self._concept(span, "compare it, as in N of x >= 2"), ">=", 1)
+        if span.text[(before := compared.start("operator") - 1)] in "!~":
+            raise RelplanError("compare with <, <=, =, >= or >", span.cut(before).at)
         bound = span.group(compared, "bound")
         if not _NUMBER.fullmatch(bound.text):
             raise RelplanError("a number is needed here, such as 2 or 0.5", bound.at)
@@ -252,6 +254,7 @@ class _Reader:
         places = tuple(map(self._place, span.group(split, "subject").names())) if split else ()
         feature = parse_at(body.at, self._vocabulary, body.at.column + len(body.text))
         if feature.sort == (sort := tuple(self._sort[place] for place in places)):
+            self._check_tuple(feature, places, body.at)
             return Probe(feature, places)
         about = f"'{feature}' has the sort {sort_name(feature.sort)}"
         if split:
@@ -262,6 +265,16 @@ class _Reader:
         if isinstance(feature, Concept):
             hint = f"write {subject} is {feature}, or count({feature}) >= 1"
         raise RelplanError(f"{about}, so it needs one of the action's arguments", body.at, hint)
+
+    def _check_tuple(self, feature: Feature, places: tuple[int, ...], at: Location) -> None:
+        """A tuple sort has only the tuples that are mentioned, so others would quietly fail."""
+        known = len(places) < 2 or feature.sort in language_of(self._vocabulary).sorts.grids
+        is_fact = isinstance(feature, Primitive) and feature.origin.basis is Basis.FLUENT
+        if not (known or is_fact or places == tuple(range(len(self._sort)))):
+            numbers = ", ".join(str(place + 1) for place in places[:2])
+            whole = f"({', '.join(self._names)}) is holds[{sort_name(self._sort)}](R, {numbers})"
+            message = "only a fluent's name can be asked of some of the arguments together"
+            raise RelplanError(message, at, f"to relate them by a role R, write {whole}")
 
     def _place(self, name: _Span) -> int:
         if name.text not in self._names:

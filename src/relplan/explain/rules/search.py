@@ -6,25 +6,27 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from relplan.dl.evaluator import Evaluator
 from relplan.dl.fingerprints import Sample
 from relplan.dl.language import language_of
 from relplan.dl.pool import enumerate_pool, grow_pool
 from relplan.dl.program import Program
 from relplan.dl.sorts import GLOBAL
-from relplan.dl.syntax import Feature
+from relplan.dl.syntax import Combination, Concept, Feature, Size
 from relplan.explain.grounds import Grounds
-from relplan.explain.rules.acting import Lists, Player
+from relplan.explain.rules.acting import Integers, Lists, Player
 from relplan.explain.rules.imitation import DecisionList, Imitation, length, rearrangements
 from relplan.explain.rules.lessons import Lesson, Lessons, lesson, subjects
 from relplan.explain.rules.syntax import Rules
-from relplan.explain.trials import LONGEST, floor, side_by_side, visits
+from relplan.explain.trials import LONGEST, floor, greedy, side_by_side, visits
 from relplan.generators.source import state_facts
 from relplan.mdp.interface import Floats
 
-_INSTANCES = 32
+_INSTANCES = 24
 _OPTIONS = 40_000, 15_000, 15_000  # new ones in each round, first on the network's own states
 _SWEEPS = 5, 3, 3
 _POLISHES = 2, 2, 3
+_ENOUGH = 0.97  # of the network's gain; a list that keeps less gets all the rounds
 _POOL, _POOL_COMPLEXITY, _GROWN = 1500, 5, 400
 _ROOM = 330  # for features of all of one action's arguments
 _GLOBAL_ROOM = 50
@@ -44,28 +46,32 @@ class _Search:
         self._policy, self._most_rules = grounds.policy, most_rules
         self._rng = np.random.default_rng(grounds.seed)
         facts = np.mean([state_facts(m.problem) * min(m.horizon, LONGEST) for m in grounds.own])
-        count = int(np.clip(_HEAT_FACTS / (4 * _CANDIDATES * max(facts, 1)), 4, _INSTANCES))
+        count = int(np.clip(_HEAT_FACTS / (4 * _CANDIDATES * (1 + facts)), 4, _INSTANCES))
         count = min(count, max(4, grounds.affordable(_NETWORK_WORK / 2, _INSTANCES)))
         self._problems = [*grounds.own, *grounds.fresh(count - len(grounds.own), series=0)]
         self._scorers = [self._policy.scorer(mdp) for mdp in self._problems]
         self._episodes = grounds.episodes(self._problems, np.inf, 4)
         episodes = grounds.episodes(self._problems, _NETWORK_WORK, 12)
         self._lessons: list[Lesson] = []
-        gains = []
+        gains, floors = [], []
         for mdp, scorer in zip(self._problems, self._scorers, strict=True):
             seed = self._seed()
-            states, returns = visits(mdp, self._policy.actor(mdp), episodes, seed)
+            states, returns = visits(mdp, greedy(scorer), episodes, seed)
             self._lessons.append(lesson(scorer, states, _OPTIONS[0] // count, self._rng))
-            gains.append(abs(returns.mean() - floor(mdp, episodes, seed)))
+            floors.append(floor(mdp, episodes, seed))
+            gains.append(abs(returns.mean() - floors[-1]))
         # Each instance counts about the same, and the network's whole gain comes to 1.
         weights = 1 / (np.array(gains) + np.mean(gains) + 1e-9)
         self._weights = weights / max(float(weights @ gains), 1e-3 * len(gains))
+        self._floor, self._kept = float(self._weights @ floors), 0.0
 
     def run(self) -> DecisionList:
         best: DecisionList = ()
         fitted: DecisionList = ()
         features = self._first_features()
         for options, sweeps, polishes in zip(_OPTIONS, _SWEEPS, _POLISHES, strict=True):
+            if len(self._lessons) > len(self._problems) and self._kept >= _ENOUGH:
+                break
             used = Rules(self._policy.vocabulary, best + fitted).features
             if best or fitted:
                 self._follow(best or fitted, options)
@@ -77,7 +83,9 @@ class _Search:
             fitted = path[-1] if path else fitted
             best = self._race(best, [*path, *imitation.improve(best, 1 if best else 0)])
             for _ in range(polishes):
-                best = self._race(best, self._neighbours(imitation, best))
+                holder, best = best, self._race(best, self._neighbours(imitation, best))
+                if best == holder:
+                    break
             del imitation, lessons
         return best
 
@@ -95,9 +103,11 @@ class _Search:
     def _first_features(self) -> list[Feature]:
         """The simplest features, and the policy's own with their parts."""
         parts = (p for own in self._policy.features for p in own.walk() if isinstance(p, Feature))
-        simple = enumerate_pool(self._samples(), k=_POOL_COMPLEXITY, limit=_POOL).terms
+        samples = self._samples()
+        simple = enumerate_pool(samples, k=_POOL_COMPLEXITY, limit=_POOL).terms
         own = sorted(dict.fromkeys(parts), key=lambda term: term.complexity)
-        return [*self._within_room(simple, 1), *self._within_room(own, 1)]
+        local = _about_single_objects(simple, samples)
+        return [each for source in (simple, own, local) for each in self._within_room(source, 1)]
 
     def _within_room(self, features: Iterable[Feature], share: float) -> list[Feature]:
         sorts = language_of(self._policy.vocabulary).sorts
@@ -135,25 +145,48 @@ class _Search:
         """All run a short heat, and the best a longer one. A longer list must win clearly."""
         field = [*dict.fromkeys([holder, *rivals])]
         if len(field) > _FINALISTS + 1:
-            margins = self._margins(field, self._episodes)[0]
+            heat = self._rng.permutation(len(self._problems))[: len(self._problems) * 2 // 3]
+            margins = _margins(field, self._earnings(field, heat, self._episodes))[0]
             field = [holder, *(field[1 + at] for at in np.argsort(-margins[1:])[:_FINALISTS])]
-        if len(field) == 1:
-            return holder
-        margins, errors = self._margins(field, self._episodes**2)
+        earnings = self._earnings(field, np.arange(len(self._problems)), self._episodes**2)
+        margins, errors = _margins(field, earnings)
         longer = np.array([length(each) > length(holder) for each in field])
-        return field[int(np.argmax(margins - errors * np.where(longer, 1.0, 0.5)))]
+        winner = int(np.argmax(margins - errors * np.where(longer, 1.0, 0.5)))
+        self._kept = float(earnings[:, winner].mean()) - self._floor
+        return field[winner]
 
-    def _margins(self, field: list[DecisionList], episodes: int) -> tuple[Floats, Floats]:
-        """Each list's lead over the first, net of the price of its length, and its error."""
-        lists = Lists(field, self._policy.vocabulary)
-        returns = np.array(
-            [
-                weight
-                * side_by_side(mdp, Player(lists, mdp).act, len(field), episodes, self._seed())
-                for mdp, weight in zip(self._problems, self._weights, strict=True)
-            ]
-        )
-        leads = (returns - returns[:, :1]).mean(axis=2)
-        lengths = np.array([*map(length, field)])
-        margins = leads.sum(axis=0) - _GAIN_PRICE * (lengths - lengths[0])
-        return margins, leads.std(axis=0) * np.sqrt(len(leads))
+    def _earnings(self, field: list[DecisionList], places: Integers, episodes: int) -> Floats:
+        """[instances, lists]: mean returns, in units of the network's gain."""
+        lists, rows = Lists(field, self._policy.vocabulary), []
+        for at in places:
+            mdp = self._problems[at]
+            returns = side_by_side(mdp, Player(lists, mdp).act, len(field), episodes, self._seed())
+            rows.append(returns.mean(axis=1) * self._weights[at] * len(self._problems))
+        return np.array(rows)
+
+
+def _about_single_objects(pool: Sequence[Feature], samples: list[Sample]) -> list[Feature]:
+    """What holds of a thing that a name picks out, such as the robot's cell, as global features."""
+    concepts = [term for term in pool if isinstance(term, Concept) and term.sort != GLOBAL]
+    names = [term for term in concepts if not term.operands and not term.static]
+    for structure, states, *_ in samples:
+        evaluator = Evaluator(names, structure)
+        names = [
+            name
+            for sort, block in evaluator(states).items()
+            for name, members in zip(evaluator.program.by_sort[sort], block, strict=True)
+            if isinstance(name, Concept) and members.sum(axis=0).max() <= 1
+        ]
+    return [
+        Size(Combination("and", name, concept))
+        for concept in concepts
+        for name in names
+        if name.sort == concept.sort and name not in concept.walk()
+    ]
+
+
+def _margins(field: list[DecisionList], earnings: Floats) -> tuple[Floats, Floats]:
+    """Each list's lead over the first, net of the price of its length, and its standard error."""
+    leads, lengths = earnings - earnings[:, :1], np.array([*map(length, field)])
+    margins = leads.mean(axis=0) - _GAIN_PRICE * (lengths - lengths[0])
+    return margins, leads.std(axis=0) / np.sqrt(len(leads))

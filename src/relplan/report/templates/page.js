@@ -177,7 +177,7 @@ function describeDecision() {
   const current = data.steps[step];
   if (!current) return [html("p", {}, html("b", {}, "The end: "), data.ending)];
   const reason = ({ expression, values: seen }) =>
-    html("div", { "data-feature": expression, tabindex: 0 }, html("code", {}, expression), html("span", { class: "quiet" }, ` ${seen}`));
+    html("div", { "data-feature": expression, tabindex: 0 }, html("code", {}, expression), html("span", { class: "quiet" }, ` · ${seen}`));
   const rows = current.rounds.flatMap((options) =>
     options.map((option, at) => {
       const note = at === 0 ? "taken" : option.score.toPrecision(4) === options[0].score.toPrecision(4) ? "tied" : "";
