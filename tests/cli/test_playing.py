@@ -116,3 +116,14 @@ def test_an_author_steps_asks_and_undoes():
         assert expected in reply.removeprefix(line.strip()), line
     steps = json.loads(result.stdout)["steps"]
     assert len(steps) == 3 and steps[0]["action"] == {"reboot(c3)": True}
+
+
+def test_plan_writes_a_plan_or_says_why_not(tmp_path):
+    (instance,) = generate("gripper", sizes="1", out=tmp_path).files
+    command, out = ("plan", "gripper", instance, "--policy", "random"), tmp_path / "found.plan"
+    found = json.loads(run(*command, "--out", out, "--json").stdout)
+    assert found["solved"] and found["plan"][-1].startswith("(drop ball1 ")
+    assert out.read_text().splitlines()[:-1] == found["plan"]
+    assert "already exists" in run(*command, "--out", out).stderr
+    failed = run(*command, "--horizon", 2)
+    assert failed.exit_code == 1 and not failed.stdout and "no plan was found" in failed.stderr
