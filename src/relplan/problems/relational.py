@@ -197,6 +197,14 @@ class RelationalMDP(MDP):
         origins, chances, earned = map(np.concatenate, arrays)
         return Outcomes(origins, chances, earned, States.concatenate(batches))
 
+    def is_sure(self, states: States, actions: Actions) -> Bools:
+        """[batch]: whether the step is known to have just one outcome."""
+        if self.is_certain or self.programs.step.lowering.unlistable:
+            return np.full(len(states), self.is_certain)
+        record = np.repeat([[0.0], [1.0], [0.0]], len(states), axis=1)
+        self._step(states.copy(), actions, record)
+        return np.equal(record[2], 0)
+
     def _naming_action(self, error: SimulationError, actions: Actions) -> SimulationError:
         named = settings_text(self.names.action(actions, error.episode))
         hint = f"the action was {textwrap.shorten(named, _HINT_WIDTH, placeholder=' ...')}"

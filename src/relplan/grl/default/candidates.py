@@ -11,7 +11,7 @@ from relplan.dl.fingerprints import Sample
 from relplan.dl.pool import enumerate_pool, grow_pool
 from relplan.dl.program import Program
 from relplan.dl.sampling import sample_states
-from relplan.dl.syntax import Feature
+from relplan.dl.syntax import Bounded, Combination, Feature, Not
 from relplan.grl.default.lessons import Lesson
 from relplan.grl.default.model import Anatomy, Model
 from relplan.grl.default.network import Network
@@ -41,11 +41,9 @@ class Candidates:
         """An untrained model of the `given` features and the simplest ones."""
         settings, features = self._settings, []
         for sort in anatomy.sorts:
-            pool = self._pool.of(sort)
-            if not anatomy.chooses:
-                pool = tuple(term for term in pool if not _reads_choices(term))
+            pool = [t for t in self._pool.of(sort) if _says_more(t) and anatomy.can_read(t)]
             names = sum(term.complexity == 1 for term in pool)
-            count = max(names, _FIRST_FEATURES if settings.select else settings.room)
+            count = max(names, settings.first if settings.select else settings.room)
             own = [term for term in given if term.sort == sort]
             features.append(tuple(dict.fromkeys([*own, *pool[:count]])))
         program = Program((term for group in features for term in group), anatomy.vocabulary)
@@ -54,7 +52,7 @@ class Candidates:
             fit_scales(group, [values[sort] for values in found])
             for sort, group in zip(anatomy.sorts, features, strict=True)
         )
-        network = Network.random(anatomy.shape([*map(len, features)], settings.units), rng)
+        network = Network.random(anatomy.shape([*map(len, features)]), rng)
         return Model(anatomy, tuple(features), scales, network)
 
     def draw(
@@ -84,8 +82,11 @@ def _some(
     return [terms[index] for index in order[:count]]
 
 
-def _reads_choices(term: Feature) -> bool:
-    return any(part.text.startswith("chosen[") for part in term.walk())
+def _says_more(term: Feature) -> bool:
+    """Whether a feature says more than a network could work out from its parts."""
+    return not any(isinstance(part, Not | Bounded) for part in term.walk()) and not isinstance(
+        term, Combination
+    )
 
 
 def _walked(mdp: RelationalMDP) -> Sample:

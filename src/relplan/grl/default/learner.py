@@ -8,26 +8,26 @@ so threads change nothing. Then the features are revised, the policy is measured
 from __future__ import annotations
 
 import time
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from relplan.generators.source import Size, show_size
+from relplan.generators.source import Size, show_size, state_facts
 from relplan.grl.default.candidates import Candidates
-from relplan.grl.default.experience import MAX_STEPS, explore
-from relplan.grl.default.fitting import Fitter
+from relplan.grl.default.experience import Episodes
+from relplan.grl.default.fitting import LESSONS_IN_BATCH, Fitter
 from relplan.grl.default.lessons import Lesson, ranking_lesson, value_lesson
 from relplan.grl.default.model import Anatomy, Model
 from relplan.grl.default.policy import Chooser, Critic, DefaultPolicy
 from relplan.grl.default.selection import revised
 from relplan.grl.default.settings import Settings
 from relplan.grl.default.stages import Stages
+from relplan.grl.default.teacher import teacher_of
 from relplan.grl.default.trials import gain, random_unit, trial_returns
 from relplan.grl.history import Point, Stage
 from relplan.grl.learner import Job, Learner
@@ -36,8 +36,7 @@ from relplan.mdp.interface import Floats
 
 Result = TypeVar("Result")
 
-_INSTANCES_IN_ROUND = 4
-_REMEMBERED = 32  # instances
+_REMEMBERED = 64  # lessons
 _OVERHEAD = 12  # a decision costs this many objects more than it has
 _OBJECTS_IN_PLAY = 1400  # over all episodes of an instance
 _EARLY_SHARE = 0.45  # of the budget, at most, for all stages but the last
@@ -50,6 +49,14 @@ class _Played(NamedTuple):
     values: Lesson | None
     decisions: int
     work: float
+
+
+@dataclass
+class _Seat:
+    """Plays one instance after another."""
+
+    rng: np.random.Generator
+    episodes: Episodes | None = None
 
 
 class DefaultLearner(Learner):
@@ -116,49 +123,74 @@ class DefaultLearner(Learner):
         end = min(1.0, (int(self.progress * settings.phases) + 1) / settings.phases)
         most_work = self._work + 3 * settings.work / settings.phases
         fitters = [Fitter(m, settings, *rng.spawn(1)) for m in (policy.chooser, policy.critic)]
-        memories: list[deque[Lesson]] = [deque(maxlen=_REMEMBERED) for _ in fitters]
+        memories: list[list[Lesson]] = [[], []]
+        seats = [_Seat(own) for own in rng.spawn(settings.seats)]
         updates, playing = 0, True
         while playing or updates:
             rate = settings.rate * np.clip(2 * (1 - self.progress), 0.05, 1)
+            # Early on, fresh lessons matter most, and later many.
+            recent = int(settings.recent * 4 ** min(self.progress, 1))
             fits = [
-                partial(fitter.fit, [*memory], updates, rate)
+                partial(fitter.fit, memory[-recent:], updates, rate)
                 for fitter, memory in zip(fitters, memories, strict=True)
             ]
-            count = _INSTANCES_IN_ROUND * playing * (1 if updates else 2)
-            plays = [partial(self._play, policy, own) for own in rng.spawn(count)]
+            plays = [partial(self._play, policy, seat) for seat in seats if playing]
             played: list[_Played] = together(*fits, *plays)[len(fits) :]
             policy = DefaultPolicy(fitters[0].model(), fitters[1].model(), self.provenance)
             for each in played:
                 for memory, lesson in zip(memories, each, strict=False):
-                    memory.extend([lesson] if lesson else [])
+                    memory[:] = [*memory[-_REMEMBERED:], lesson] if lesson else memory
                 self._work += each.work
             decisions = sum(each.decisions for each in played)
             self.history.steps += decisions
             updates = -(-int(decisions * settings.reuse) // settings.batch)
             self._phase_seconds = time.perf_counter() - started
             playing &= self.progress < end and self._work < most_work
-        return policy, [*memories[0]], [*memories[1]]
+        return policy, memories[0], memories[1]
 
-    def _play(self, policy: DefaultPolicy, rng: np.random.Generator) -> _Played:
-        settings = self._settings
-        mdp = self._stages.fresh(self._stage, settings.earlier_sizes, rng)
-        chooser, critic = Chooser(policy, mdp), Critic(policy.critic, mdp)
+    def _play(self, policy: DefaultPolicy, seat: _Seat) -> _Played:
+        settings, rng, steps = self._settings, seat.rng, self._settings.stretch
+        if seat.episodes is None:  # Seats must not all reach the horizon together.
+            steps = int(rng.integers(1, 4 * steps))
+        if seat.episodes is None or not seat.episodes.steps_left:
+            seat.episodes = self._episodes(policy, rng)
+        chooser, critic = seat.episodes.chooser, seat.episodes.critic
+        chooser.model, critic.model = policy.chooser, policy.critic
         cost = critic.encoder.rows + _OVERHEAD
-        episodes = np.clip(_OBJECTS_IN_PLAY // cost, 8, 64)
-        if self.job.steps is not None:
-            share = (self.job.steps - self.history.steps) / (2 * _INSTANCES_IN_ROUND)
-            episodes = np.clip(share // np.clip(mdp.horizon, 1, MAX_STEPS), 1, episodes)
-        if not mdp.horizon or mdp.reset(1).done.all():
-            return _Played(None, None, 1, cost)
-        temperature = settings.temperature * (1 - 2 / 3 * min(self.progress, 1))
-        experience = explore(chooser, critic, int(episodes), temperature, settings, rng)
+        if not seat.episodes.steps_left:
+            return _Played(None, None, 1, settings.batch * cost)
+        experience = seat.episodes.play(steps)
         decisions = len(experience.targets)
-        size = max(settings.batch, decisions * 2 // 3)
+        doubt = settings.doubt * max(0.05, 1 - self.progress / 0.7)
+        size = max(settings.batch // LESSONS_IN_BATCH, decisions)
         return _Played(
-            ranking_lesson(experience, policy.chooser, chooser.encoder, size, rng),
+            ranking_lesson(experience, policy.chooser, chooser.encoder, size, doubt, rng),
             value_lesson(experience, policy.critic, critic.encoder, size, rng),
             decisions,
             cost * (0.9 * decisions + 0.1 * experience.rounds),
+        )
+
+    def _episodes(self, policy: DefaultPolicy, rng: np.random.Generator) -> Episodes:
+        settings = self._settings
+        mdp = self._stages.fresh(self._stage, settings.earlier_sizes, rng)
+        chooser, critic = Chooser(policy, mdp), Critic(policy.critic, mdp)
+        count = np.clip(_OBJECTS_IN_PLAY // (critic.encoder.rows + _OVERHEAD), 8, 64)
+        if self.job.steps is not None:  # A small budget must not go in one round.
+            count = np.clip(self.job.steps // (200 * settings.seats), 1, count)
+        temperature = settings.temperature * (1 - 2 / 3 * min(self.progress, 1))
+        teachable = (
+            settings.teacher
+            and (mdp.has_goal or settings.taught)
+            and state_facts(mdp.problem) < self._stages.unteachable
+        )
+        teacher = teacher_of(mdp) if teachable else None
+        return Episodes(
+            chooser,
+            critic,
+            teacher,
+            temperature * 2 ** rng.uniform(-2, settings.hot, count),
+            settings,
+            rng,
         )
 
     def _trial_sizes(self) -> tuple[Size, Size]:
@@ -166,7 +198,9 @@ class DefaultLearner(Learner):
 
     def _trial(self, policy: DefaultPolicy, size: Size) -> Floats:
         if size not in self._trials:
-            self._trials[size] = self._stages.held_out(size, _TRIAL_INSTANCES)
+            self._trials[size] = self._stages.held_out(
+                size, _TRIAL_INSTANCES * (1 + self.job.source.domain.classical)
+            )
         return trial_returns(policy, self._trials[size])
 
     def _judge(self, policy: DefaultPolicy, returns: Floats, beyond: Floats) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from relplan.grl.default.experience import ABSENT, Experience
 from relplan.grl.default.layers import Positions
 from relplan.grl.default.model import UNSCORED, Encoder, Model
-from relplan.grl.default.network import Inputs, Options
+from relplan.grl.default.network import Inputs
 from relplan.grl.policy import Reals
 from relplan.mdp.interface import NOTHING, Indices, States
 from relplan.problems.relational import RelationalMDP
@@ -33,7 +33,7 @@ class Lesson:
     wanted: Reals
     weight: float
     choices: Positions | None = None  # [states, options]
-    options: Options | None = None
+    options: Positions | None = None  # [states, options, 2 + parts]
 
     def __len__(self) -> int:
         return len(self.wanted)
@@ -72,7 +72,12 @@ def value_lesson(
 
 
 def ranking_lesson(
-    experience: Experience, model: Model, encoder: Encoder, size: int, rng: np.random.Generator
+    experience: Experience,
+    model: Model,
+    encoder: Encoder,
+    size: int,
+    doubt: float,
+    rng: np.random.Generator,
 ) -> Lesson | None:
     """Decisions are drawn by how much was at stake. None if nothing ever was."""
     candidates, worths = experience.candidates.T, experience.worths.T
@@ -83,6 +88,10 @@ def ranking_lesson(
     stakes = gains.sum(axis=(1, 2))
     if not stakes.any():
         return None
+    rivals = present[:, :, None] & present[:, None] & ~np.eye(present.shape[1], dtype=np.bool_)
+    # Doubt keeps close calls open. Choices that do nothing new get none, or they would fill the play.
+    gains += doubt * stakes.sum() / rivals.sum() * (rivals & ~experience.futile.T[:, :, None])
+    stakes = gains.sum(axis=(1, 2))
     chances = np.sqrt(stakes) / np.sqrt(stakes).sum()
     picked = rng.permutation(chances.cumsum()[:-1].searchsorted((np.arange(size) + 0.5) / size))
     gains = gains[picked] / (chances[picked] * stakes.sum())[:, None, None]
@@ -93,8 +102,9 @@ def ranking_lesson(
     owners = np.arange(size).repeat(choices.shape[1])
     values = encoder.evaluator(states, chosen)
     inputs = encoder.inputs(model.scales, values, states, owners, choices.ravel())
-    rows = _by_state(inputs)
-    return Lesson(experience.mdp, encoder, states, chosen, rows, wanted, 1, choices, inputs.options)
+    assert inputs.options is not None
+    rows, options = _by_state(inputs), inputs.options.reshape(*choices.shape, -1)
+    return Lesson(experience.mdp, encoder, states, chosen, rows, wanted, 1, choices, options)
 
 
 def _by_state(inputs: Inputs) -> list[Reals]:
@@ -108,27 +118,20 @@ def _by_state(inputs: Inputs) -> list[Reals]:
 def batch_of(lessons: Sequence[Lesson], firsts: Sequence[int], each: int) -> Batch:
     """`each` states of every lesson, from its place in `firsts` on."""
     parts = [(lesson, slice(at, at + each)) for lesson, at in zip(lessons, firsts, strict=True)]
+    counts = np.array([[rows.shape[1] for rows in lesson.rows] for lesson in lessons]).T
     rows = [
-        np.concatenate(
-            [
-                lesson.rows[sort][part].reshape(each * lesson.rows[sort].shape[1], width)
-                for lesson, part in parts
-            ]
+        np.concatenate([own.rows[sort][part] for own, part in parts], axis=None).reshape(
+            each * count, lessons[0].rows[sort].shape[2]
         )
-        for sort, width in enumerate(rows.shape[2] for rows in lessons[0].rows)
+        for sort, count in enumerate(counts.sum(axis=1).tolist())
     ]
-    counts = np.array([[rows.shape[1] for rows in lesson.rows] for lesson in lessons])
     options = None
-    if lessons[0].choices is not None:
-        count = lessons[0].choices.shape[1]
-        pieces = [(lesson.options, slice(p.start * count, p.stop * count)) for lesson, p in parts]
-        options = Options(
-            np.arange(each * len(parts)).repeat(count),
-            np.concatenate([own.kinds[part] for own, part in pieces if own]),
-            np.concatenate([own.elements[part] for own, part in pieces if own]),
-        )
+    if pieces := [own.options[part] for own, part in parts if own.options is not None]:
+        options = np.concatenate(pieces)
+        options[:, :, 0] = np.arange(len(options))[:, None]
+        options = options.reshape(-1, options.shape[2])
     return Batch(
-        Inputs(rows, counts.T.repeat(each, axis=1), options),
+        Inputs(rows, counts.repeat(each, axis=1), options),
         np.concatenate([lesson.wanted[part] for lesson, part in parts]),
         np.array([lesson.weight for lesson in lessons], np.float32).repeat(each),
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,22 +15,32 @@ from relplan.dl.language import language_of
 from relplan.dl.parser import parse_feature
 from relplan.dl.program import Program
 from relplan.dl.sorts import GLOBAL, Sort
-from relplan.dl.syntax import Feature
+from relplan.dl.syntax import Basis, Feature, Primitive
 from relplan.grl.default.layers import Positions
-from relplan.grl.default.network import Inputs, Network, Options, Shape
+from relplan.grl.default.network import Inputs, Network, Shape
+from relplan.grl.default.rows import UNITS
 from relplan.grl.default.scales import scaled
 from relplan.grl.policy import FeatureValues, Reals
-from relplan.mdp.interface import MDP, NOTHING, States
+from relplan.mdp.interface import MDP, NOTHING, Floats, States
 from relplan.mdp.structure import Vocabulary
 
 CLOCKS = 2  # inputs of the state that come before its features
 UNSCORED = -1  # the kind of a choice that changes nothing
 _MAX_DISCOUNT = 0.99
 _TYPICAL_STEPS = 20
+# Weights change far more often than features.
+_program = lru_cache(maxsize=8)(Program)
 
 
 def learning_discount(mdp: MDP) -> float:
     return min(mdp.discount, _MAX_DISCOUNT)
+
+
+def steps_to_go(mdp: MDP, steps: NDArray[np.integer]) -> Floats:
+    """What a reward of 1 in each step that is left would be worth."""
+    discount = learning_discount(mdp)
+    beyond = np.zeros(len(steps)) if mdp.has_goal else discount ** (mdp.horizon - steps)
+    return (1 - beyond) / (1 - discount)
 
 
 class Anatomy:
@@ -49,11 +59,16 @@ class Anatomy:
             for sort in (GLOBAL, *self.actions.values())
         }
 
-    def shape(self, counts: Sequence[int], units: int) -> Shape:
+    def can_read(self, feature: Feature) -> bool:
+        """A critic values states before any choice is made."""
+        names = (part.origin.basis for part in feature.walk() if isinstance(part, Primitive))
+        return feature.sort in self.sorts and (self.chooses or Basis.CHOSEN not in names)
+
+    def shape(self, counts: Sequence[int]) -> Shape:
         """For `counts` features of each sort. The first kind of choice is NOTHING."""
         kinds = (GLOBAL, *self.actions.values()) if self.chooses else ()
         heads = tuple(tuple(map(self.sorts.index, self.parts[sort])) for sort in kinds)
-        return Shape((CLOCKS + counts[0], *counts[1:]), self.pooled, heads, units)
+        return Shape((CLOCKS + counts[0], *counts[1:]), self.pooled, heads)
 
 
 @dataclass(frozen=True)
@@ -70,13 +85,13 @@ class Model:
     def all_features(self) -> tuple[Feature, ...]:
         return tuple(feature for group in self.features for feature in group)
 
-    @cached_property
+    @property
     def program(self) -> Program:
-        return Program(self.all_features, self.anatomy.vocabulary)
+        return _program(self.all_features, self.anatomy.vocabulary)
 
     def stored(self, name: str) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         features = [[*map(str, group)] for group in self.features]
-        fields = {"features": features, "units": self.network.shape.units, "unit": self.unit}
+        fields = {"features": features, "unit": self.unit}
         arrays = {f"{name}.{key}": array for key, array in self.network.arrays.items()}
         arrays |= {f"{name}.scales{sort}": scales for sort, scales in enumerate(self.scales)}
         return {name: fields}, arrays
@@ -97,8 +112,9 @@ class Model:
         def array(key: str, shape: tuple[int, ...]) -> Reals:
             return np.array(arrays[f"{name}.{key}"], np.float32).reshape(shape)
 
-        shape = anatomy.shape([*map(len, features)], own["units"])
-        weights = np.concatenate([array(*entry).ravel() for entry in shape.arrays.items()])
+        shape = anatomy.shape([*map(len, features)])
+        blocks = shape.blocks.items()
+        weights = np.vstack([array(key, (rows.stop - rows.start, UNITS)) for key, rows in blocks])
         scales = tuple(array(f"scales{s}", (4, len(group))) for s, group in enumerate(features))
         return Model(anatomy, features, scales, Network(shape, weights), float(own["unit"]))
 
@@ -114,18 +130,20 @@ class Encoder:
         self.rows = int(self._counts[: anatomy.pooled].sum())
         self._clocks = _clocks(mdp)
 
-        self.kinds = np.full(mdp.choice_count, UNSCORED)
-        self.kinds[NOTHING] = 0
-        self._elements = np.zeros((mdp.choice_count, max(map(len, anatomy.parts.values()))), int)
+        # Each choice as one of `Inputs.options`.
+        parts = max(map(len, anatomy.parts.values()))
+        self._options = np.zeros((mdp.choice_count, 2 + parts), np.int64)
+        self.kinds, self._elements = self._options[:, 1], self._options[:, 2]
+        self.kinds[NOTHING + 1 :] = UNSCORED
         self._sorts = np.zeros(mdp.choice_count, int)
         for kind, (action, sort) in enumerate(anatomy.actions.items(), 1):
             if action in world.structure.actions:
                 choices = world.structure.actions[action].choices
                 self.kinds[choices], self._sorts[choices] = kind, anatomy.sorts.index(sort)
-                self._elements[choices, 0] = own = world.action_elements(action)
+                self._elements[choices] = own = world.action_elements(action)
                 if len(anatomy.parts[sort]) > 1:
-                    for part, components in enumerate(world.component_elements(sort), 1):
-                        self._elements[choices, part] = components[own]
+                    for column, components in enumerate(world.component_elements(sort), 3):
+                        self._options[choices, column] = components[own]
 
     def inputs(
         self,
@@ -145,12 +163,13 @@ class Encoder:
         rows[0] = np.concatenate([clocks, rows[0]], axis=1)
         if owners is None or choices is None:
             return Inputs(rows, counts)
-        elements = self._elements[choices]
+        options = self._options.take(choices, axis=0)
+        options[:, 0] = owners
         if len(anatomy.sorts) > anatomy.pooled:
             counts[anatomy.pooled :] = np.bincount(owners, minlength=len(states))
             places = np.arange(len(owners)) - owners.searchsorted(owners)
-            np.copyto(elements[:, 0], places, where=self._sorts[choices] >= anatomy.pooled)
-        return Inputs(rows, counts, Options(owners, self.kinds[choices], elements))
+            np.copyto(options[:, 2], places, where=self._sorts[choices] >= anatomy.pooled)
+        return Inputs(rows, counts, options)
 
     def of_sort(
         self, index: int, values: FeatureValues, owners: Positions | None, choices: Positions | None
@@ -162,7 +181,7 @@ class Encoder:
         assert owners is not None and choices is not None
         picked = np.zeros((len(values[sort]), len(choices), 1), np.float32)
         (own,) = (self._sorts[choices] == index).nonzero()
-        picked[:, own, 0] = values[sort][:, self._elements[choices[own], 0], owners[own]]
+        picked[:, own, 0] = values[sort][:, self._elements[choices[own]], owners[own]]
         return picked
 
 
@@ -174,5 +193,5 @@ def _clocks(mdp: MDP) -> Reals:
     if mdp.has_goal:
         return np.zeros((1, CLOCKS), np.float32)
     left = np.arange(min(mdp.horizon, 1000) + 1)
-    powers = learning_discount(mdp) ** left
-    return np.stack([(powers.cumsum() - powers) / _TYPICAL_STEPS, 4 / (2 + left)], 1, dtype="f4")
+    to_go = steps_to_go(mdp, mdp.horizon - left) / _TYPICAL_STEPS
+    return np.stack([to_go, 4 / (2 + left)], axis=1, dtype=np.float32)

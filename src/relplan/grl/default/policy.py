@@ -28,7 +28,7 @@ class DefaultPolicy(LearnedPolicy):
 
     def __init__(self, chooser: Model, critic: Model, provenance: Provenance) -> None:
         super().__init__(chooser.anatomy.vocabulary, chooser.all_features, provenance)
-        self.chooser, self.critic = chooser, critic
+        self.chooser, self.critic, self.program = chooser, critic, chooser.program
 
     def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         chooser, critic = self.chooser.stored("chooser"), self.critic.stored("critic")
@@ -65,10 +65,10 @@ class Chooser(Scorer):
         super().__init__(policy, mdp)
         self.model = policy.chooser
         self.encoder = Encoder(self.model.anatomy, mdp, self.evaluator)
-        self._scored = (self.encoder.kinds != UNSCORED)[:, None]
+        self.scored = (self.encoder.kinds != UNSCORED)[:, None]
 
     def score(self, values: FeatureValues, states: States, legal: Bools) -> Reals:
-        owners, choices = (legal & self._scored).T.nonzero()
+        owners, choices = (legal & self.scored).T.nonzero()
         inputs = self.encoder.inputs(self.model.scales, values, states, owners, choices)
         scores = np.where(legal, np.float32(LAST_RESORT), np.float32(-np.inf))
         scores[choices, owners] = Pass(self.model.network, inputs).outputs

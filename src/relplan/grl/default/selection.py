@@ -15,7 +15,7 @@ import numpy as np
 
 from relplan.dl.evaluator import Evaluator
 from relplan.dl.program import Program
-from relplan.dl.syntax import Feature
+from relplan.dl.syntax import Bounded, Feature
 from relplan.grl.default.lessons import Lesson, batch_of
 from relplan.grl.default.model import CLOCKS, Model
 from relplan.grl.default.network import Network, Pass
@@ -24,14 +24,14 @@ from relplan.grl.default.settings import Settings
 from relplan.grl.policy import Reals
 from relplan.mdp.interface import Floats
 
-_STATES = 3072  # tested on, at most
-_ROWS = 100_000
+_ROWS = 120_000  # tested on, at most
+_GROUP = 4  # states whose pulls are summed, which saves work and loses no power
 _DIRECTIONS = 8  # of the first layer's gradient
 # With eight directions, pure noise scores 8, and 30 once in 5,000 candidates.
 _SIGNIFICANT = 30
 _SHORTLIST = 96
 _COMPLEXITY_COST = 0.05  # of a score, for each constructor
-_NEGLIGIBLE = 1e-3  # of the effect of all the features
+_NEGLIGIBLE = 3e-5  # of the effect of all the features
 _RIDGE = 1e-4
 
 
@@ -46,11 +46,11 @@ def revised(
     if not lessons:
         return model
     known = set(model.all_features)
-    new = (each for each in candidates if each not in known and each.sort in model.anatomy.sorts)
+    new = (each for each in candidates if each not in known and model.anatomy.can_read(each))
     evidence = _Evidence(model, lessons, Program(new, model.anatomy.vocabulary))
     network = model.network.copy()
     effects = [evidence.effects(sort, matrix) for sort, matrix in enumerate(network.firsts)]
-    least = _NEGLIGIBLE * sum(effect.sum() for effect in effects)
+    least = _NEGLIGIBLE * np.concatenate(effects)[CLOCKS:].sum()
 
     features, scales, firsts = [], [], []
     for sort, own in enumerate(model.features):
@@ -65,7 +65,7 @@ def revised(
         scales.append(np.hstack([model.scales[sort][:, staying], evidence.scales[sort][:, added]]))
         firsts.append(np.vstack([matrix, np.zeros((len(added), matrix.shape[1]))]))
 
-    grown = Network(model.anatomy.shape([*map(len, features)], network.shape.units))
+    grown = Network(model.anatomy.shape([*map(len, features)]))
     changed = network.arrays | {f"first{sort}": matrix for sort, matrix in enumerate(firsts)}
     for name, array in grown.arrays.items():
         array[...] = changed[name]
@@ -78,11 +78,15 @@ class _Evidence:
 
     def __init__(self, model: Model, lessons: Sequence[Lesson], program: Program) -> None:
         self.program = program
-        rows = sum(lesson.encoder.rows for lesson in lessons)
-        each = min(_STATES // len(lessons), max(8, _ROWS // rows), *map(len, lessons))
+        rows = sum(len(lesson) * (lesson.encoder.rows + _GROUP) for lesson in lessons)
+        share = min(1, _ROWS / rows)
+        counts = [_GROUP * max(1, int(share * len(lesson)) // _GROUP) for lesson in lessons]
         sorts = range(len(model.anatomy.sorts))
-        gradients = [_first_gradients(model, lesson, each) for lesson in lessons]
-        inputs = [[_with_one(rows[:each]) for rows in lesson.rows] for lesson in lessons]
+        gradients = [_first_gradients(model, *pair) for pair in zip(lessons, counts, strict=True)]
+        inputs = [
+            [_with_one(rows[:count]) for rows in lesson.rows]
+            for lesson, count in zip(lessons, counts, strict=True)
+        ]
 
         self._grams, self._spreads, directions = [], [], []
         for sort in sorts:
@@ -100,17 +104,22 @@ class _Evidence:
         # For each sort [states, directions, inputs]: each state's pull on each input's weights.
         old: list[list[Reals]] = [[] for _ in sorts]
         new: list[list[Reals]] = [[] for _ in sorts]
-        glimpses = [_values(model, lesson, program, 6) for lesson in lessons[-12:]]
+        evaluators = {
+            mdp: Evaluator(program, mdp.structure) for mdp in {lesson.mdp for lesson in lessons}
+        }
+        glimpses = [_values(model, each, evaluators[each.mdp], _GROUP) for each in lessons[::2]]
         self.scales = [
             fit_scales(program.by_sort[model.anatomy.sorts[sort]], [own[sort] for own in glimpses])
             for sort in sorts
         ]
-        for lesson, own_gradients, own_inputs in zip(lessons, gradients, inputs, strict=True):
-            for sort, values in enumerate(_values(model, lesson, program, each)):
-                pulls = (own_gradients[sort] @ directions[sort]).swapaxes(1, 2)
-                offered = scaled(values, self.scales[sort])
-                new[sort].append(pulls @ offered.reshape(each, pulls.shape[2], len(values)))
-                old[sort].append(pulls @ own_inputs[sort])
+        for index, (lesson, count) in enumerate(zip(lessons, counts, strict=True)):
+            for sort, values in enumerate(_values(model, lesson, evaluators[lesson.mdp], count)):
+                groups = count // _GROUP, _GROUP * gradients[index][sort].shape[1]
+                pulls = _flat(gradients[index][sort]) @ directions[sort]
+                pulls = pulls.reshape(*groups, pulls.shape[1]).swapaxes(1, 2)
+                offered, own = scaled(values, self.scales[sort]), inputs[index][sort]
+                new[sort].append(pulls @ offered.reshape(*groups, len(values)))
+                old[sort].append(pulls @ own.reshape(*groups, own.shape[2]))
         self._old, self._new = old, new
         self._sorts = model.anatomy.sorts
 
@@ -123,7 +132,7 @@ class _Evidence:
         fit = _inverse((old.T @ old).astype(np.float64)) @ (old.T @ _flat(pulls))
         pulls -= (old @ fit.astype(np.float32)).reshape(pulls.shape)
         terms = self.program.by_sort[self._sorts[sort]]
-        discounts = np.array([1 / (1 + _COMPLEXITY_COST * term.complexity) for term in terms])
+        discounts = np.array([1 / (1 + _COMPLEXITY_COST * _intricacy(term)) for term in terms])
 
         def scores(pulls: Reals, floors: Reals) -> Floats:
             noise = np.einsum("sdc,sdc->dc", pulls, pulls) + floors
@@ -151,7 +160,7 @@ class _Evidence:
         self, sort: int, network: Network, droppable: np.ndarray, surplus: int, least: float
     ) -> tuple[list[int], Floats]:
         """The inputs that stay, and their weights. The sort's bias is changed in `network`."""
-        bias = network.arrays["first_bias"][0, sort]
+        bias = network.arrays["first_bias"][sort]
         matrix = np.vstack([network.firsts[sort], bias], dtype=np.float64)
         inverse = _inverse(self._grams[sort])
         staying, droppable = np.ones(len(droppable), np.bool_), droppable.copy()
@@ -184,16 +193,21 @@ def _first_gradients(model: Model, lesson: Lesson, count: int) -> list[Reals]:
     return [each.reshape(count, len(each) // count, each.shape[1]) for each in gradients]
 
 
-def _values(model: Model, lesson: Lesson, program: Program, count: int) -> list[Reals]:
+def _values(model: Model, lesson: Lesson, evaluator: Evaluator, count: int) -> list[Reals]:
     """The candidates on the lesson's first states, as `Encoder.of_sort` gives them."""
     chosen = None if lesson.chosen is None else lesson.chosen[:, :count]
-    values = Evaluator(program, lesson.mdp.structure)(lesson.states.take(np.arange(count)), chosen)
+    values = evaluator(lesson.states.take(np.arange(count)), chosen)
     owners = choices = None
     if lesson.choices is not None:
         owners = np.arange(count).repeat(lesson.choices.shape[1])
         choices = lesson.choices[:count].ravel()
     sorts = range(len(model.anatomy.sorts))
     return [lesson.encoder.of_sort(sort, values, owners, choices) for sort in sorts]
+
+
+def _intricacy(term: Feature) -> int:
+    """A particular number may mean something else in a larger instance."""
+    return term.complexity + 3 * sum(isinstance(part, Bounded) for part in term.walk())
 
 
 def _with_one(rows: Reals) -> Reals:

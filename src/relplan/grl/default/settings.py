@@ -22,10 +22,9 @@ class Settings:
     added: int = 6  # to a sort in a phase, at most
     pool: int = 700  # candidates in a phase, from enumeration and again from growth
 
-    units: int = 48
     rate: float = 3e-3
     decay: float = 0.02
-    shrinkage: float = 0.03  # pulls each feature's weights to zero together
+    shrinkage: float = 0.0  # pulls each feature's weights to zero together
     batch: int = 64
     reuse: float = 1.0  # states trained on, for each one met
 
@@ -33,6 +32,19 @@ class Settings:
     shared_noise: bool = True
     trace: float = 0.7  # lambda
     temperature: float = 1.0  # at the start; it falls to a third
+    doubt: float = 0.1
+    seats: int = 6
+    stretch: int = 7
+    recent: int = 12
+    first: int = 28
+    settle: bool = True
+    taught: int = 1
+    critic_shrinkage: float = 0.0
+    rotate: bool = True
+    screen: bool = True
+    stall: bool = True
+    hot: float = 2.0
+    target: float = 0.2
     teacher: bool = True
     earlier_sizes: float = 0.4  # their share of a stage's instances
 
@@ -59,6 +71,8 @@ class Settings:
 
 
 _LEAST = {
-    **dict.fromkeys(("work", "phases", "room", "pool", "units"), 1),
-    **{"candidates": 2, "batch": 8, "temperature": 0.01},
+    **dict.fromkeys(("work", "phases", "room", "pool"), 1),
+    "candidates": 2,
+    "batch": 8,
+    "temperature": 0.01,
 }

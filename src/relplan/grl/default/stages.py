@@ -9,11 +9,15 @@ import numpy as np
 
 from relplan.diagnostics import RelplanError
 from relplan.generators.source import InstanceSource, Size, state_facts
+from relplan.grl.default.teacher import teacher_of
+from relplan.mdp.interface import Floats
+from relplan.model.problem import Problem
 from relplan.problems.relational import RelationalMDP
 
 _MOST_STAGES = 5
-# Training ends near this many facts, or at a multiple of the largest example's.
-_TOP_FACTS, _TOP_EXAMPLES = 64, 3
+# Training ends near this many facts, or at these multiples of the examples' facts or objects.
+_TOP_FACTS, _TOP_EXAMPLES = 56, np.array([3, 2])
+_TOP_CLASSICAL_SIZE = 11
 _EXAMPLE_SHARE = 0.15
 # Seeds from here up give the instances that measure progress, and are never trained on.
 _HELD_OUT = 2**31
@@ -25,20 +29,35 @@ class Stages:
     def __init__(self, source: InstanceSource, sizes: Sequence[Size] | None) -> None:
         self._source, self._automatic = source, sizes is None
         ladder = source.ladder()
-        self._facts = {size: self._mean_facts(size) for size in [*ladder, *(sizes or ())]}
+        extents = {size: self._mean_extent(size) for size in [*ladder, *(sizes or ())]}
+        self._facts = {size: extent[0] for size, extent in extents.items()}
         if sizes is None:
-            examples = [_TOP_EXAMPLES * state_facts(example) for example in source.examples]
-            top = max(examples, default=_TOP_FACTS)
-            misses = [abs(np.log(self._facts[size] / top)) for size in ladder[:-1] or ladder]
+            top = np.array([_TOP_FACTS, np.inf])
+            if source.examples:
+                top = _TOP_EXAMPLES * np.max([*map(_extent, source.examples)], axis=0)
+            misses = [abs(np.log(max(extents[size] / top))) for size in ladder[:-1] or ladder]
+            if source.domain.classical and not source.examples:
+                misses = [abs(np.log(size[0] / _TOP_CLASSICAL_SIZE)) for size in ladder]
             places = np.linspace(0, np.argmin(misses), _MOST_STAGES).round()
             sizes = [ladder[int(place)] for place in np.unique(places)]
         self.sizes = tuple(sizes)
         largest = max(self._facts[size] for size in self.sizes)
         self.beyond = next((s for s in ladder if self._facts[s] > largest), self.sizes[-1])
 
-    def _mean_facts(self, size: Size) -> float:
+        self.unteachable = self._first_unteachable(ladder[0][0], self.beyond[0])
+
+    def _first_unteachable(self, least: int, most: int) -> float:
+        """From this many facts on, it is not worth trying to solve a problem exactly."""
+        for count in range(least, most):
+            with contextlib.suppress(RelplanError):
+                problems = self.held_out((count,), 2)
+                if not any(map(teacher_of, problems)):
+                    return min(state_facts(mdp.problem) for mdp in problems)
+        return np.inf
+
+    def _mean_extent(self, size: Size) -> Floats:
         drawn = (self._source.draw(size, _HELD_OUT + seed) for seed in range(4))
-        return float(np.mean([max(1, state_facts(problem)) for problem in drawn]))
+        return np.array([*map(_extent, drawn)]).mean(axis=0)
 
     def fresh(self, stage: int, earlier_share: float, rng: np.random.Generator) -> RelationalMDP:
         """An instance of this stage or, at times, of an earlier one, or an example."""
@@ -57,3 +76,7 @@ class Stages:
 
     def held_out(self, size: Size, count: int) -> list[RelationalMDP]:
         return [RelationalMDP(self._source.draw(size, _HELD_OUT + seed)) for seed in range(count)]
+
+
+def _extent(problem: Problem) -> tuple[int, int]:
+    return max(1, state_facts(problem)), max(1, len(problem.members["object"]))

@@ -1,0 +1,175 @@
+"""Acting with lookahead: the policy proposes actions, and rollouts decide among them.
+
+All proposals get a glance: one step, then the critic. The best few also get long rollouts of the
+policy, which depend less on the critic and more on luck. Rivals always meet the same noise, which is
+never that of the episode being played.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from relplan.grl.default.model import learning_discount
+from relplan.grl.default.policy import LAST_RESORT, DefaultPolicy
+from relplan.grl.policy import Reals, choose, rounds_of_choice
+from relplan.kernels.random import Purpose, derive, step_key
+from relplan.mdp.interface import (
+    MDP,
+    NOTHING,
+    Actions,
+    Actor,
+    Bools,
+    Floats,
+    Indices,
+    States,
+    side_by_side,
+)
+
+_PROPOSALS, _FINALISTS = 16, 4
+_FIRST_GLANCES, _SECOND_GLANCES, _LONG = 0.4, 0.45, 0.15  # shares of the rollouts
+# A proposal that the policy scores lower by 1 must win by this many standard errors.
+_TRUST = 0.15
+_MOST_DISTRUST = 6  # in scores
+_MOST_FACTS = 2**18  # in one batch of rollouts
+_TIME_USED = 0.93
+
+
+@dataclass(frozen=True)
+class Thinking:
+    """Each decision has `seconds`, or else that many `rollouts`."""
+
+    policy: DefaultPolicy
+    seconds: float | None
+    rollouts: int | None
+
+    def actor(self, mdp: MDP) -> Actor:
+        search = _Search(self, mdp)
+
+        def act(states: States) -> Actions:
+            alone = (states.take(np.array([episode])) for episode in range(len(states)))
+            return Actions(side_by_side([search.decide(state) for state in alone]))
+
+        return act
+
+
+class _Search:
+    def __init__(self, thinking: Thinking, mdp: MDP) -> None:
+        self._mdp, self._seconds = mdp, thinking.seconds
+        self._chooser, self._critic = thinking.policy.scorer(mdp), thinking.policy.valuer(mdp)
+        self._discount = learning_discount(mdp)
+        self._rollouts = float(thinking.rollouts or 64)
+        self._most_lanes = max(_PROPOSALS, _MOST_FACTS // self._critic.encoder.rows // 8)
+        self._deadline = math.inf
+
+    def decide(self, state: States) -> Indices:
+        """[any number, 1]"""
+        if state.done[0]:
+            return np.zeros((1, 1), np.int32)
+        started = time.perf_counter()
+        if self._seconds is not None:
+            self._deadline = started + _TIME_USED * self._seconds
+        key = step_key(state.streams[0], state.steps[0], int(Purpose.LOOKAHEAD))
+        self._keys, self._drawn = np.array([key], np.uint64), 0
+        sets, scores = self._proposals(state)
+        if len(scores) == 1:
+            return sets
+        best = self._best(state, sets, scores)
+        if self._seconds is not None:  # Learn how many rollouts fit.
+            spare = 0.97 * _TIME_USED * self._seconds / (time.perf_counter() - started)
+            self._rollouts = max(2.0, self._rollouts * (spare if spare > 2 else spare**0.5))
+        return sets[:, [best]]
+
+    def _proposals(self, state: States) -> tuple[Indices, Floats]:
+        """Distinct actions, the policy's own first, and how far each one scores below that."""
+        mdp, count = self._mdp, int(np.clip(self._rollouts / 4, 2, _PROPOSALS))
+        if mdp.max_choices <= 1:
+            scores = self._chooser(state, np.zeros((0, 1), np.int32), mdp.legal(state))[:, 0]
+            best = np.argsort(-scores, kind="stable")[:count]
+            best = best[: max(1, (scores[best] > LAST_RESORT / 2).sum())]
+            return best[None].astype(np.int32), np.nan_to_num(scores[best] - scores[best[0]])
+
+        rng, lanes = np.random.default_rng(self._keys), 2 * count
+        temperatures, plain = np.linspace(0, 1, lanes) ** 0.5 * 2.5, np.empty((0, 0), np.float32)
+        episodes, losses = np.arange(lanes), np.zeros(lanes)
+
+        def noisy(states: States, chosen: Indices, legal: Bools) -> Reals:
+            nonlocal plain
+            plain = self._chooser(states, chosen, legal)
+            return (plain + temperatures[episodes] * rng.gumbel(size=legal.shape)).astype("f4")
+
+        rows = []
+        for *_, picks in rounds_of_choice(mdp, state.take(np.zeros(lanes, np.intp)), noisy):
+            losses[episodes] += plain[picks, np.arange(len(picks))] - plain.max(axis=0)
+            rows.append(np.zeros(lanes, np.int32))
+            rows[-1][episodes] = picks
+            episodes = episodes[picks != NOTHING]
+        order = np.argsort(-losses, kind="stable")
+        sets = np.sort(rows, axis=0)[::-1]
+        firsts = np.unique(sets[:, order], axis=1, return_index=True)[1]
+        kept = order[np.sort(firsts)[:count]]
+        return sets[:, kept], losses[kept]
+
+    def _best(self, state: States, sets: Indices, scores: Floats) -> int:
+        doubts = _TRUST * np.minimum(-scores, _MOST_DISTRUST) + 1e-3 * np.arange(len(scores))
+        glances = self._worths(state, sets, _FIRST_GLANCES, depth=1)
+        means, errors = _advantages(glances)
+        order = np.argsort(doubts * errors - means - errors, kind="stable")
+        finalists = np.array([0, *order[order != 0][: _FINALISTS - 1]])
+        sets, doubts, glances = sets[:, finalists], doubts[finalists], glances[finalists]
+        long_share = _LONG
+        if errors.max() > 1e-4 * np.abs(means).max():
+            glances = np.hstack([glances, self._worths(state, sets, _SECOND_GLANCES, depth=1)])
+        else:  # The step is certain, so more glances would see the same.
+            long_share *= 1.5
+        means, errors = _advantages(glances)
+
+        depth = round(math.sqrt(self._rollouts) / 3.5)
+        if depth > 1 and time.perf_counter() < self._deadline:
+            long_means, long_errors = _advantages(self._worths(state, sets, long_share, depth))
+            # What luck does not explain of their disagreement is taken to be the critic's error.
+            luck = np.mean(long_errors**2)
+            bias = max(np.var(long_means - means, ddof=1) - luck, 0.1 * luck)
+            share = (bias + errors**2) / (bias + errors**2 + luck + 1e-30)
+            means, errors = means + share * (long_means - means), np.sqrt(share * luck)
+        return int(finalists[np.argmax(means - doubts * (errors + 1e-6 * np.abs(glances).max()))])
+
+    def _worths(self, state: States, sets: Indices, share: float, depth: int) -> Floats:
+        """[sets, samples] returns, from `share` of the rollouts."""
+        count = sets.shape[1]
+        wanted = max(1, round(share * self._rollouts / count))
+        parts: list[Floats] = []
+        while wanted and not (parts and time.perf_counter() > self._deadline):
+            samples = min(wanted, max(1, self._most_lanes // count))
+            states = state.take(np.zeros(count * samples, np.intp))
+            streams = derive(self._keys, self._drawn + np.arange(samples))
+            states.streams[:] = np.tile(streams, count)
+            returns = self._roll_out(states, sets.repeat(samples, axis=1), depth)
+            parts.append(returns.reshape(count, samples))
+            wanted, self._drawn = wanted - samples, self._drawn + samples
+        return np.hstack(parts)
+
+    def _roll_out(self, states: States, sets: Indices, depth: int) -> Floats:
+        mdp, weight = self._mdp, self._discount
+        left = mdp.horizon - int(states.steps[0])
+        returns = mdp.step(states, Actions(sets), False).copy()
+        for _ in range(min(depth, left) - 1):
+            if time.perf_counter() > self._deadline or states.done.all():
+                break
+            returns += weight * mdp.step(states, Actions(choose(mdp, states, self._chooser)), False)
+            weight *= self._discount
+        return returns + weight * self._critic(states)
+
+
+def _advantages(worths: Floats) -> tuple[Floats, Floats]:
+    """Each row's mean, with the luck that all rows share taken out, and its standard error."""
+    relative = worths - worths.mean(axis=0)
+    samples = relative.shape[1]
+    if samples == 1:
+        return relative[:, 0], np.full(len(relative), relative.std())
+    variances = relative.var(axis=1, ddof=1)
+    # A few samples say little of one row's variance.
+    return relative.mean(axis=1), np.sqrt((variances + variances.mean()) / (2 * samples))
