@@ -45,7 +45,7 @@ class Reason:
 
     @property
     def contrast(self) -> str:
-        sides = [", ".join(map(self._shown, side)) for side in (self.best, self.other) if side]
+        sides = [self._shown(side) for side in (self.best, self.other) if side]
         if len(sides) == 2 and sides[0] != sides[1]:
             return f"{sides[1]} here, {sides[0]} for the best"
         if self.feature.sort == GLOBAL:
@@ -54,8 +54,10 @@ class Reason:
             return f"{sides[0]} {'here' if self.other else 'for the best'}"
         return f"{sides[0]} for both" if sides else "of other objects"
 
-    def _shown(self, value: float) -> str:
-        return ("yes" if value else "no") if isinstance(self.feature, Concept) else f"{value:.4g}"
+    def _shown(self, values: tuple[float, ...]) -> str:
+        is_bit = isinstance(self.feature, Concept)
+        words = [("yes" if value else "no") if is_bit else f"{value:.4g}" for value in values]
+        return words[0] if len(words) == 1 else f"({', '.join(words)})"
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,9 @@ class Grounds:
         self.given = [matching(policy.vocabulary, mdp) for mdp in self._read(instances, domain)]
         by_facts = sorted(self.stored, key=lambda size: state_facts(self.stored[size]))
         modest = [size for size in by_facts if state_facts(self.stored[size]) <= _MOST_FACTS]
-        self._sizes = modest[-_SIZES:] or by_facts[:1]
+        # A goal is all or nothing, so only small problems tell a near miss from a poor try.
+        has_goal = self.stored[by_facts[0]].domain.classical
+        self._sizes = (modest[-2 * _SIZES :] if has_goal else modest[-_SIZES:]) or by_facts[:1]
 
     @cached_property
     def own(self) -> list[RelationalMDP]:
@@ -67,7 +69,7 @@ class Grounds:
 
     def fresh(self, count: int, series: int) -> list[RelationalMDP]:
         """New instances of the sizes of `own`. Each series has other ones."""
-        sizes = itertools.islice(itertools.cycle(self._sizes), max(0, count))
+        sizes = itertools.islice(itertools.cycle(self._sizes[::-1]), max(0, count))
         return [self.drawn(size, series, index) for index, size in enumerate(sizes)]
 
     def drawn(self, size: str, series: int, index: int) -> RelationalMDP:
@@ -97,7 +99,7 @@ class Grounds:
         """Of one decision by the network."""
         rows = state_facts(mdp.problem) + int(mdp.legal(mdp.reset(1)).sum())
         rounds = math.sqrt(min(mdp.max_choices, 3))
-        return rows * rounds * (0.25 + len(self.policy.features) / 150)
+        return (rows + mdp.choice_count / 10) * rounds * (0.25 + len(self.policy.features) / 150)
 
     @cached_property
     def _source(self) -> InstanceSource:

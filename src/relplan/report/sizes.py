@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,10 @@ from relplan.explain.trials import baselines
 from relplan.generators.source import state_facts
 from relplan.mdp.interface import Policy
 from relplan.mdp.rollouts import measure
+from relplan.problems.relational import RelationalMDP
 
 _WORK, _MOST_EPISODES = 1.0e6, 100
 _MOST_INSTANCES = 4  # of each size
-_MOST_FACTS = 330
 
 
 class Rung(NamedTuple):
@@ -35,10 +35,7 @@ def climb(grounds: Grounds, players: Mapping[str, Policy]) -> list[Rung]:
         given = sorted(grounds.given, key=lambda mdp: state_facts(mdp.problem))
         ladder = [(mdp.name, [mdp]) for mdp in given]
     else:
-        facts = {size: state_facts(problem) for size, problem in grounds.stored.items()}
-        sizes = [size for size in facts if facts[size] <= max(_MOST_FACTS, min(facts.values()))]
-        count = grounds.affordable(_WORK / (4 * len(sizes)), _MOST_INSTANCES)
-        ladder = [(size, [grounds.drawn(size, 3, at) for at in range(count)]) for size in sizes]
+        ladder = [*_generated(grounds)]
     labels = [label for label, _ in ladder]
     stages = {stage.size for stage in grounds.policy.history.stages}
     reached = max((at for at, label in enumerate(labels) if label in stages), default=-1)
@@ -62,3 +59,14 @@ def climb(grounds: Grounds, players: Mapping[str, Policy]) -> list[Rung]:
         means = {name: Return.of(each) for name, each in returns.items()}
         rungs.append(Rung(label, at <= reached, len(problems), episodes, means, gains))
     return rungs
+
+
+def _generated(grounds: Grounds) -> Iterator[tuple[str, list[RelationalMDP]]]:
+    """Instances of each stored size, up to one that the network cannot play within its share."""
+    share = _WORK / len(grounds.stored)
+    for index, (size, problem) in enumerate(grounds.stored.items()):
+        cost = 1 + problem.instance.horizon * grounds.cost(RelationalMDP(problem))
+        if index and cost > share:
+            return
+        count = int(np.clip(share / (2 * cost), 2, _MOST_INSTANCES))
+        yield size, [grounds.drawn(size, series=3, index=at) for at in range(count)]

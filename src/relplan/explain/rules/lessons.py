@@ -238,7 +238,7 @@ def _cuts(probe: Probe, seen: Reals) -> list[tuple[Condition, Condition]]:
         whole = bool((seen == seen.round()).all())
     return [
         (
-            Condition(probe, ">=", bound),
+            Condition(probe, ">=" if bound < np.inf else "=", bound),
             Condition(probe, "<=", bound - 1)
             if whole and bound < np.inf
             else Condition(probe, "<", bound),

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import copy
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from relplan.dl.evaluator import Evaluator
 from relplan.dl.fingerprints import Sample
-from relplan.dl.language import language_of
+from relplan.dl.language import Language, language_of
 from relplan.dl.pool import enumerate_pool, grow_pool
 from relplan.dl.program import Program
 from relplan.dl.sorts import GLOBAL
-from relplan.dl.syntax import Combination, Concept, Feature, Size
+from relplan.dl.syntax import Basis, Closure, Combination, Concept, Feature, Quantified, Size
 from relplan.explain.grounds import Grounds
 from relplan.explain.rules.acting import Integers, Lists, Player
 from relplan.explain.rules.imitation import DecisionList, Imitation, length, rearrangements
@@ -25,16 +26,17 @@ from relplan.mdp.interface import Floats
 _INSTANCES = 24
 _OPTIONS = 40_000, 15_000, 15_000  # new ones in each round, first on the network's own states
 _SWEEPS = 5, 3, 3
-_POLISHES = 2, 2, 3
+_POLISHES = 2, 3, 3
 _ENOUGH = 0.97  # of the network's gain; a list that keeps less gets all the rounds
 _POOL, _POOL_COMPLEXITY, _GROWN = 1500, 5, 400
 _ROOM = 330  # for features of all of one action's arguments
 _GLOBAL_ROOM = 50
 # Prices of a unit of length: as a share of the loss with no rules, and of the network's gain.
-_LOSS_PRICE, _GAIN_PRICE = 0.002, 0.002
-_CANDIDATES, _FINALISTS = 40, 5
+_LOSS_PRICES, _GAIN_PRICE = (0.002, 0.025), 0.002
+_CANDIDATES, _FINALISTS = 64, 6
+_MOST_STEPS = 18_000  # of all races together, after which lists are no longer polished
 _NETWORK_WORK = 1.0e6
-_HEAT_FACTS = 2.5e7  # state facts that the first heat of a race may play through
+_HEAT_FACTS = 3.5e7  # state facts that the first heat of a race may play through
 
 
 def search(grounds: Grounds, most_rules: int) -> Rules:
@@ -44,20 +46,27 @@ def search(grounds: Grounds, most_rules: int) -> Rules:
 class _Search:
     def __init__(self, grounds: Grounds, most_rules: int) -> None:
         self._policy, self._most_rules = grounds.policy, most_rules
+        self._language = language_of(grounds.policy.vocabulary)
         self._rng = np.random.default_rng(grounds.seed)
         facts = np.mean([state_facts(m.problem) * min(m.horizon, LONGEST) for m in grounds.own])
         count = int(np.clip(_HEAT_FACTS / (4 * _CANDIDATES * (1 + facts)), 4, _INSTANCES))
         count = min(count, max(4, grounds.affordable(_NETWORK_WORK / 2, _INSTANCES)))
-        self._problems = [*grounds.own, *grounds.fresh(count - len(grounds.own), series=0)]
+        own = map(copy.copy, grounds.own)  # Their horizons may be cut.
+        self._problems = [*own, *grounds.fresh(count - len(grounds.own), series=0)]
         self._scorers = [self._policy.scorer(mdp) for mdp in self._problems]
         self._episodes = grounds.episodes(self._problems, np.inf, 4)
         episodes = grounds.episodes(self._problems, _NETWORK_WORK, 12)
         self._lessons: list[Lesson] = []
+        self._steps = 0.0
+        self._beaten: set[DecisionList] = set()
         gains, floors = [], []
         for mdp, scorer in zip(self._problems, self._scorers, strict=True):
             seed = self._seed()
             states, returns = visits(mdp, greedy(scorer), episodes, seed)
             self._lessons.append(lesson(scorer, states, _OPTIONS[0] // count, self._rng))
+            if mdp.has_goal:
+                # Rules that take much longer than the network are going round in circles.
+                mdp.horizon = min(mdp.horizon, 2 * int(states.steps.max()) + 10)
             floors.append(floor(mdp, episodes, seed))
             gains.append(abs(returns.mean() - floors[-1]))
         # Each instance counts about the same, and the network's whole gain comes to 1.
@@ -76,18 +85,27 @@ class _Search:
             if best or fitted:
                 self._follow(best or fitted, options)
             grown = grow_pool(self._samples(), used, limit=_GROWN).terms if used else ()
-            terms = dict.fromkeys([*features, *used, *self._within_room(grown, 0.4)])
+            terms = dict.fromkeys([*features, *used, *self._within_room(grown, 0.5)])
+            terms |= dict.fromkeys(self._within_room(_along_chains(used, self._language), 0.2))
             lessons = Lessons(self._lessons, Program(terms, self._policy.vocabulary), self._seed())
-            imitation = Imitation(lessons, self._most_rules, _LOSS_PRICE)
-            path = [*imitation.improve(fitted, sweeps)]
+            faithful, plain = (Imitation(lessons, self._most_rules, p) for p in _LOSS_PRICES)
+            path = [*faithful.improve(fitted, sweeps)]
             fitted = path[-1] if path else fitted
-            best = self._race(best, [*path, *imitation.improve(best, 1 if best else 0)])
+            path += [*faithful.improve(best, 1 if best else 0), *plain.improve((), sweeps)]
+            best = self._race(best, path + [(rule,) for rule in dict.fromkeys(sum(path, ()))])
             for _ in range(polishes):
-                holder, best = best, self._race(best, self._neighbours(imitation, best))
-                if best == holder:
+                if self._steps > _MOST_STEPS:
                     break
-            del imitation, lessons
-        return best
+                holder, best = best, self._race(best, self._neighbours(best, faithful, plain))
+                if best == holder and self._kept >= _ENOUGH:
+                    break
+            del faithful, plain, lessons
+        # Where no list earns anything, the closest one at least says what the network does.
+        return best or (fitted if self._is_harmless(fitted) else ())
+
+    def _is_harmless(self, rules: DecisionList) -> bool:
+        earnings = self._earnings([(), rules], np.arange(len(self._problems)), self._episodes)
+        return bool(earnings[:, 1].mean() >= earnings[:, 0].mean())
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**31, 2**62))
@@ -110,7 +128,7 @@ class _Search:
         return [each for source in (simple, own, local) for each in self._within_room(source, 1)]
 
     def _within_room(self, features: Iterable[Feature], share: float) -> list[Feature]:
-        sorts = language_of(self._policy.vocabulary).sorts
+        sorts = self._language.sorts
         abouts = [subjects(sorts, action) for action in sorts.of_action]
         widest = max(map(len, abouts), default=1)
         room = {sort: share * _ROOM / max(1, widest - 1) for each in abouts for sort, _ in each}
@@ -130,16 +148,21 @@ class _Search:
             states = visits(mdp, Player(lists, mdp).act, self._episodes, self._seed())[0]
             self._lessons.append(lesson(scorer, states, options // len(self._problems), self._rng))
 
-    def _neighbours(self, imitation: Imitation, rules: DecisionList) -> list[DecisionList]:
-        """The simpler lists and the other ones that the network's scores favour, half and half."""
-        edits = (each for index in range(len(rules)) for each in imitation.edits(rules, index, 3))
-        others = dict.fromkeys([*edits, *imitation.insertions(rules)])
-        simpler = sorted(dict.fromkeys(rearrangements(rules)), key=imitation.cost)
-        simpler = simpler[: _CANDIDATES // 2]
-        others.pop(rules, None)
-        ranked = sorted(others, key=imitation.cost)[: 2 * _CANDIDATES]
-        order = np.argsort(self._rng.random(len(ranked)) * np.arange(1, len(ranked) + 1))
-        return simpler + [ranked[index] for index in order[: _CANDIDATES - len(simpler)]]
+    def _neighbours(
+        self, rules: DecisionList, faithful: Imitation, plain: Imitation
+    ) -> list[DecisionList]:
+        """Shorter lists, and those that each imitation favours. Lower ranks get a chance too."""
+        found = sorted(dict.fromkeys(rearrangements(rules)), key=faithful.cost)[: _CANDIDATES // 4]
+        for imitation, share in (faithful, 0.55), (plain, 1):
+            edits = (e for index in range(len(rules)) for e in imitation.edits(rules, index, 6))
+            grown = imitation.insertions(rules) if imitation is faithful else ()
+            fresh = (each for each in dict.fromkeys([*edits, *grown]) if each not in found)
+            ranked = sorted(
+                (each for each in fresh if each not in self._beaten), key=imitation.cost
+            )
+            order = np.argsort(self._rng.random(len(ranked)) * (10 + np.arange(len(ranked))))
+            found += [ranked[at] for at in order[: int(share * _CANDIDATES) - len(found)]]
+        return found
 
     def _race(self, holder: DecisionList, rivals: Sequence[DecisionList]) -> DecisionList:
         """All run a short heat, and the best a longer one. A longer list must win clearly."""
@@ -147,6 +170,7 @@ class _Search:
         if len(field) > _FINALISTS + 1:
             heat = self._rng.permutation(len(self._problems))[: len(self._problems) * 2 // 3]
             margins = _margins(field, self._earnings(field, heat, self._episodes))[0]
+            self._beaten.update(each for each, m in zip(field, margins, strict=True) if m < 0)
             field = [holder, *(field[1 + at] for at in np.argsort(-margins[1:])[:_FINALISTS])]
         earnings = self._earnings(field, np.arange(len(self._problems)), self._episodes**2)
         margins, errors = _margins(field, earnings)
@@ -160,9 +184,21 @@ class _Search:
         lists, rows = Lists(field, self._policy.vocabulary), []
         for at in places:
             mdp = self._problems[at]
+            self._steps += min(mdp.horizon, LONGEST) * min(mdp.max_choices, 2) ** 0.5
             returns = side_by_side(mdp, Player(lists, mdp).act, len(field), episodes, self._seed())
             rows.append(returns.mean(axis=1) * self._weights[at] * len(self._problems))
         return np.array(rows)
+
+
+def _along_chains(features: Sequence[Feature], language: Language) -> Iterator[Feature]:
+    """Concepts of these features for all or some of a chain, as in a tower that is well placed."""
+    parts = dict.fromkeys(part for feature in features for part in feature.walk())
+    for concept in sorted(parts, key=lambda term: term.complexity):
+        for role in language.roles.values():
+            is_link = role.origin.basis is Basis.PARTS and role.sort == role.target == concept.sort
+            if is_link and isinstance(concept, Concept):
+                yield Quantified("forall", Closure("*", role), concept)
+                yield Quantified("exists", Closure("*", role), concept)
 
 
 def _about_single_objects(pool: Sequence[Feature], samples: list[Sample]) -> list[Feature]:

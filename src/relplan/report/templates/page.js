@@ -96,6 +96,19 @@ function lights() {
   return found;
 }
 
+// A long name such as location12 takes two lines, so that its number stays legible.
+function labels(node, signs) {
+  const text = (y, size, words) => svg("text", { y, "font-size": size }, words);
+  const fitted = (words) => Math.max(13, Math.min(27, 125 / words.length));
+  if (node.cell) return signs ? [text(0, 34, signs)] : [];
+  const [, stem, number] = node.name.match(/^(.{3,}\D)(\d+)$/) ?? [];
+  const lift = signs ? -7 : 0;
+  const name = stem
+    ? [text(lift - 14, Math.min(17, fitted(stem)), stem), text(lift + 9, 27, number)]
+    : [text(lift, fitted(node.name), node.name)];
+  return signs ? [...name, text(stem ? 25 : 20, stem ? 18 : 21, signs)] : name;
+}
+
 function drawScene() {
   const definitions = svg("defs", {});
   const [filled, signed] = [fills, glyphs].map((marks) => marks.map((mark) => membersOf(mark.name)));
@@ -114,9 +127,7 @@ function drawScene() {
     );
     if (light?.strength) group.append(shape(node, node.cell ? -1 : 6, { class: "halo", opacity: 0.2 + 0.8 * light.strength }));
     if (acted.has(index)) group.append(shape(node, node.cell ? -9 : 0, { class: "ring" }));
-    const size = Math.max(15, Math.min(27, 135 / node.name.length));
-    if (!node.cell) group.append(svg("text", { y: signs ? -7 : 0, "font-size": size }, node.name));
-    if (signs) group.append(svg("text", { y: node.cell ? 0 : 20, "font-size": node.cell ? 34 : 21 }, signs));
+    group.append(...labels(node, signs));
     if (light?.badge) {
       const width = 20 + 14 * light.badge.length;
       const [x, y] = node.cell ? [46 - width / 2, -29] : [34, -36];
@@ -177,7 +188,7 @@ function describeDecision() {
   const current = data.steps[step];
   if (!current) return [html("p", {}, html("b", {}, "The end: "), data.ending)];
   const reason = ({ expression, values: seen }) =>
-    html("div", { "data-feature": expression, tabindex: 0 }, html("code", {}, expression), html("span", { class: "quiet" }, ` · ${seen}`));
+    html("div", { "data-feature": expression, tabindex: 0 }, html("code", {}, expression), html("span", { class: "quiet" }, `\u00a0·\u00a0${seen}`));
   const rows = current.rounds.flatMap((options) =>
     options.map((option, at) => {
       const note = at === 0 ? "taken" : option.score.toPrecision(4) === options[0].score.toPrecision(4) ? "tied" : "";
