@@ -13,7 +13,7 @@ from relplan.dl.sampling import sample_states
 from relplan.explain.decisions import explain_decision
 from relplan.explain.evaluation import evaluate
 from relplan.explain.grounds import Grounds
-from relplan.explain.importance import explain
+from relplan.explain.importance import explain_features
 from relplan.explain.rules.distillation import distill
 from relplan.explain.rules.lessons import Lessons, lesson
 from relplan.explain.rules.syntax import Rule
@@ -44,7 +44,7 @@ def test_the_deciding_feature_of_a_trained_policy_ranks_first(method):
 def test_near_duplicates_are_hidden_together_and_unused_features_count_for_nothing():
     # Either of the first two is enough to beat doing nothing.
     weights = {"ripe or (wet and TALL and shaded and exists NEAR.ripe)": 0.3, "ripe": 1.0}
-    ranking = explain(orchard_teacher({**weights, "wet": 0.0, "shaded": 0.05}))
+    ranking = explain_features(orchard_teacher({**weights, "wet": 0.0, "shaded": 0.05}))
     effects = {str(each.feature): each for each in ranking.features}
     assert [*effects] == ["ripe", "shaded", "wet"]
     assert len(effects["ripe"].alike) == 1

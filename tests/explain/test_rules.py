@@ -9,6 +9,7 @@ import pytest
 from relplan.diagnostics import RelplanError, Source
 from relplan.dl.pool import enumerate_pool
 from relplan.dl.sampling import sample_states
+from relplan.explain.episodes import simulate
 from relplan.explain.evaluation import evaluate
 from relplan.explain.rules.acting import Lists, Player
 from relplan.explain.rules.reader import RulesFile, load_rules
@@ -118,6 +119,25 @@ def test_rules_fill_a_step_with_several_actions_and_can_stop():
     assert mdp.max_choices == 2
     assert len(mdp.names.action(both)) == 2
     assert len(mdp.names.action(one)) == 1
+
+
+def test_an_enum_action_has_its_value_as_its_last_argument(tmp_path):
+    (tmp_path / "lamp.rddl").write_text("""
+    domain lamp {
+        types { mode : {@off, @low, @high}; };
+        pvariables {
+            level : { state-fluent, mode, default = @off };
+            set : { action-fluent, mode, default = @off };
+        };
+        cpfs { level' = set; };
+        reward = (set == @high);
+    }
+    non-fluents none { domain = lamp; }
+    instance one { domain = lamp; non-fluents = none; horizon = 6; discount = 1.0; }""")
+    mdp = load(tmp_path / "lamp.rddl")
+    text = "do set(m); where m is not level; prefer m is is[mode,@high]"
+    steps = simulate(rules_of(text, mdp.structure.vocabulary), mdp).steps
+    assert [step.action["set"] for step in steps] == ["@high", "@low"] * 3
 
 
 def test_commands_take_a_rules_file(tmp_path, network):

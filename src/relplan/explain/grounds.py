@@ -15,7 +15,7 @@ from relplan.diagnostics import RelplanError, Source
 from relplan.domains.catalog import bundled_domains, repository_domains
 from relplan.explain.trials import LONGEST
 from relplan.generators.bundled import BUNDLED
-from relplan.generators.curriculum import from_examples, parse_sizes
+from relplan.generators.curriculum import bundled_twin, from_examples, parse_sizes
 from relplan.generators.functions import FunctionSource
 from relplan.generators.source import InstanceSource, Size, state_facts
 from relplan.grl.policy import LearnedPolicy, matching
@@ -105,7 +105,7 @@ class Grounds:
     def _source(self) -> InstanceSource:
         """The bundled generator that made the stored instances, or else more like them."""
         problems = [self.stored[size] for size in self._sizes]
-        for generator in BUNDLED.values():
+        if generator := BUNDLED.get(bundled_twin(problems[0].domain) or ""):
             source = FunctionSource(problems[0].domain, generator, {})
             if _drew(source, parse_sizes(self._sizes[-1])[0], problems[-1]):
                 return source

@@ -101,7 +101,7 @@ def with_interval(mean: float, ci95: float | None) -> str:
     return f"{mean:z,.{digits}f}" + (f" ± {ci95:,.{digits}f}" if ci95 else "")
 
 
-def explain(
+def explain_features(
     run: LearnedPolicy | str | Path,
     instances: Instances = None,
     *,

@@ -52,7 +52,7 @@ def instance_source(
         if options:
             raise RelplanError("options are for generators; instances made from examples take none")
         return from_examples(problems)
-    if generator := generator or BUNDLED.get(bundled_name(domain) or _bundled_twin(model) or ""):
+    if generator := generator or BUNDLED.get(bundled_name(domain) or bundled_twin(model) or ""):
         return FunctionSource(model, generator, options or {}, problems)
     numbers = instance_numbers(domain)[:4]
     such_as = f", such as {numbers[0]}-{numbers[-1]}" if len(numbers) > 1 else ""
@@ -78,7 +78,7 @@ def from_examples(examples: Iterable[Problem]) -> InstanceSource:
         return VariedSource(problems, str(reason))
 
 
-def _bundled_twin(domain: Domain) -> str | None:
+def bundled_twin(domain: Domain) -> str | None:
     """The bundled domain that this is a copy of, or the original of."""
 
     def declared(each: Domain) -> tuple[str, set[object]]:

@@ -52,7 +52,7 @@ def command(
 
     from relplan.explain.decisions import explain_decision
     from relplan.explain.grounds import learned
-    from relplan.explain.importance import explain
+    from relplan.explain.importance import explain_features
     from relplan.explain.rules.distillation import distill
 
     policy = learned(run)
@@ -83,7 +83,7 @@ def command(
     if not as_json and (one_state or rules):
         return
 
-    ranking = explain(policy, instances, domain=domain, seed=seed)
+    ranking = explain_features(policy, instances, domain=domain, seed=seed)
     if as_json:
         features = [each.to_json() for each in ranking.features[:top]]
         print_json({"features": features, "mean": ranking.mean, "floor": ranking.floor, **result})
