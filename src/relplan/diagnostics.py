@@ -6,6 +6,7 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 _EXCERPT_WIDTH = 160
@@ -84,6 +85,13 @@ class RelplanError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
+
+
+def check_whole(what: str, value: object, least: int = 1, most: int | None = None) -> None:
+    """Refuse an argument that is not a whole number in this range."""
+    if not isinstance(value, Integral) or int(value) < least or (most and int(value) > most):
+        span = f"from {least} to {most:,}" if most else f"from {least}"
+        raise RelplanError(f"{what} must be a whole number {span}, not {value!r}")
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:

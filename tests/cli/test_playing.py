@@ -1,6 +1,8 @@
 """The commands `simulate` and `evaluate`, and their Python functions."""
 
+import itertools
 import json
+from threading import get_ident
 
 import pytest
 from scipy import stats
@@ -11,7 +13,7 @@ from relplan.diagnostics import RelplanError
 from relplan.explain.episodes import simulate
 from relplan.explain.evaluation import evaluate
 from relplan.generators.files import generate
-from relplan.mdp.rollouts import NoopPolicy
+from relplan.mdp.rollouts import NoopPolicy, RandomPolicy, measure
 from relplan.problems.relational import load
 from tests.compiler.acting import AMOUNTS, constrained
 
@@ -127,3 +129,52 @@ def test_plan_writes_a_plan_or_says_why_not(tmp_path):
     assert "already exists" in run(*command, "--out", out).stderr
     failed = run(*command, "--horizon", 2)
     assert failed.exit_code == 1 and not failed.stdout and "no plan was found" in failed.stderr
+
+
+@pytest.mark.parametrize("problem", [("sysadmin", 10), ("Elevators_MDP_ippc2014", 2)])
+def test_threads_change_no_return(problem):
+    mdp, listeners = load(*problem, horizon=10), set()
+    alone = measure(RandomPolicy(), mdp, 20_000, threads=1)
+    shared = measure(RandomPolicy(), mdp, 20_000, 0, lambda _: listeners.add(get_ident()), 3)
+    assert shared.returns.tolist() == alone.returns.tolist()
+    assert listeners - {get_ident()}
+
+
+def test_a_policy_that_may_keep_state_stays_on_the_callers_thread():
+    callers = set()
+
+    class Remembering:
+        def actor(self, mdp):
+            return lambda states: callers.add(get_ident()) or mdp.random_actions(states)
+
+    measure(Remembering(), load("sysadmin", 10, horizon=2), 20_000, threads=3)
+    assert callers == {get_ident()}
+
+
+def test_a_fault_on_one_thread_stops_the_others():
+    mdp, calls = load("sysadmin", 10, horizon=10**9), itertools.count()
+
+    class Failing(RandomPolicy):
+        def actor(self, mdp):
+            def act(states):
+                if states.streams[0] == first_stream and next(calls) == 3:
+                    raise RelplanError("out of ideas")
+                return mdp.random_actions(states)
+
+            return act
+
+    first_stream = mdp.reset(1).streams[0]
+    with pytest.raises(RelplanError, match="out of ideas"):
+        measure(Failing(), mdp, 20_000, threads=2)
+
+
+def test_piped_tables_keep_names_whole(tmp_path):
+    (instance,) = generate("sysadmin", sizes="3", out=tmp_path).files
+    name = "a_network_with_a_long_name" * 3
+    instance.write_text(instance.read_text().replace("sysadmin_mdp_3_0", name))
+    assert name in run("evaluate", "sysadmin", instance, "--policy", "noop").stdout
+
+
+def test_an_input_error_stands_alone(tmp_path):
+    result = run("train", "no-such-domain", "--out", tmp_path)
+    assert result.stderr.startswith("error: ")

@@ -15,6 +15,7 @@ from relplan.dl import syntax as dl
 from relplan.dl.language import KEYWORDS, Language, language_of, quoted
 from relplan.dl.sorts import sort_name
 from relplan.dl.syntax import Concept, Feature, Number, Role, Term
+from relplan.kernels.parsers import lalr_parser
 from relplan.mdp.structure import Vocabulary
 from relplan.store import read_source
 
@@ -74,7 +75,7 @@ def read_features(path: str | Path, vocabulary: Vocabulary) -> tuple[Feature, ..
 @functools.cache
 def _parser() -> Lark:
     grammar = Path(__file__).with_name("features.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True)
+    return lalr_parser(grammar, lexer="basic", propagate_positions=True)
 
 
 class _Reader:

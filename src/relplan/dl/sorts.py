@@ -5,14 +5,12 @@ from __future__ import annotations
 from itertools import pairwise
 
 from relplan.mdp.structure import Vocabulary
-from relplan.model.problem import PRIMITIVE_RANGES, Fluent, Kind
+from relplan.model.problem import GOAL, PRIMITIVE_RANGES, Fluent, Kind
 
 # A root type for each place: ("computer",), ("x_pos", "y_pos").
 Sort = tuple[str, ...]
 # The sort with one element, the state itself. Its terms are the global features.
 GLOBAL: Sort = ()
-# The PDDL reader's name for the goal atoms of a predicate starts with this.
-GOAL_PREFIX = "goal-"
 
 
 def sort_name(sort: Sort) -> str:
@@ -96,7 +94,7 @@ class Sorts:
 def is_map(fluent: Fluent) -> bool:
     """Whether a fluent is a predicate that describes the fixed layout, and not the goal."""
     fixed = fluent.kind is Kind.NON_FLUENT and fluent.range == "bool"
-    return fixed and not fluent.name.startswith(GOAL_PREFIX)
+    return fixed and not fluent.name.startswith(GOAL)
 
 
 def _roots(vocabulary: Vocabulary) -> dict[str, str]:

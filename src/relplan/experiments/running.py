@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import as_completed
 from pathlib import Path
 
-from relplan.diagnostics import RelplanError
+from relplan.diagnostics import RelplanError, check_whole
 from relplan.experiments.files import write_results
 from relplan.experiments.reading import read_experiment
 from relplan.experiments.results import Experiment, collect
@@ -33,8 +33,8 @@ def experiment(
     """
     if jobs is not None and scheduler is not None:
         raise RelplanError("give a number of jobs or a scheduler, not both")
-    if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
-        raise RelplanError(f"jobs must be a whole number from 1, not {jobs!r}")
+    if jobs is not None:
+        check_whole("jobs", jobs)
     runs = read_experiment(file)
     folder = _claim(Path("runs", Path(file).stem) if out is None else Path(out))
     outcomes = [kept(run, folder) for run in runs]

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from relplan.diagnostics import Location, RelplanError, Source, did_you_mean
-from relplan.problems.world import _locate
+from relplan.grammar.toml import locate, parse_toml
 
 # Names become folders, and cells of CSV and Markdown tables.
 _NAME = re.compile(r"[^\W_][\w.+ -]{0,63}")
@@ -25,18 +24,10 @@ class Table:
 
     @staticmethod
     def parse(source: Source) -> Table:
-        try:
-            return Table(source, (), tomllib.loads(source.text))
-        except RecursionError:
-            raise RelplanError(f"{source.name} is nested too deeply") from None
-        except ValueError as error:
-            found = re.fullmatch(r"(?s)(.*) \(at line (\d+), column (\d+)\)", str(error))
-            cause, line, column = found.groups() if found else (error, len(source.lines), 1)
-            at = Location(source, int(line), int(column))
-            raise RelplanError(f"not valid TOML: {cause}", at) from None
+        return Table(source, (), parse_toml(source))
 
     def at(self, *keys: str) -> Location:
-        return _locate(self.source, (*self.path, *keys))
+        return locate(self.source, (*self.path, *keys))
 
     def fault(self, key: str, cause: str, hint: str | None = None) -> RelplanError:
         return RelplanError(f"{'.'.join((*self.path, key))!r:.200} {cause}", self.at(key), hint)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 
-from relplan.diagnostics import RelplanError
+from relplan.diagnostics import check_whole
 from relplan.generators.curriculum import instance_source, parse_sizes
 from relplan.generators.functions import Generator
 from relplan.generators.source import Size, show_size
@@ -55,8 +54,7 @@ def generate(
 
     With no `sizes`, takes those that training would climb. Nothing is written unless all succeed.
     """
-    if not isinstance(count, Integral) or not 1 <= count <= MAX_COUNT:
-        raise RelplanError(f"the count must be from 1 to {MAX_COUNT:,}, not {count!r}")
+    check_whole("the count", count, most=MAX_COUNT)
     if isinstance(sizes, str):
         sizes = parse_sizes(sizes)
     source = instance_source(domain, like, generator, options)

@@ -9,7 +9,7 @@ from numbers import Integral
 
 import numpy as np
 
-from relplan.diagnostics import RelplanError
+from relplan.diagnostics import RelplanError, check_whole
 from relplan.model.problem import Domain, Instance, Kind, Problem
 
 Size = tuple[int, ...]
@@ -60,8 +60,7 @@ class InstanceSource(ABC):
     def draw(self, size: Size, seed: int) -> Problem:
         """A checked problem, fixed by the size and the seed."""
         self.check_size(size)
-        if not isinstance(seed, Integral) or seed < 0:
-            raise RelplanError(f"a seed is a whole number from 0 up, not {seed!r}")
+        check_whole("a seed", seed, 0)
         instance = self._draw(tuple(map(int, size)), np.random.default_rng([seed, *size]))
         name = f"{self.domain.name}_{show_size(size)}_{seed}"
         return Problem(self.domain, replace(instance, name=name, domain=self.domain.name))

@@ -10,15 +10,15 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from relplan.compiler.layout import LANES
-from relplan.diagnostics import RelplanError
+from relplan.diagnostics import RelplanError, check_whole
 from relplan.grammar.faults import counted
+from relplan.grl.runs import load_policy
 from relplan.mdp.interface import NOTHING, Actions, Bools, Indices, Policy, States
 from relplan.model.problem import Kind
 from relplan.problems.relational import RelationalMDP
@@ -74,14 +74,12 @@ def plan(
     """
     _refuse_unplannable(mdp)
     for name, count in ("horizon", horizon), ("budget", budget):
-        if count is not None and not (isinstance(count, Integral) and 0 <= int(count) < 2**31):
-            raise RelplanError(f"the {name} must be a whole number from 0 to 2^31, not {count!r}")
+        if count is not None:
+            check_whole(f"the {name}", count, 0, 2**31 - 1)
     if horizon is not None:
         mdp = copy.copy(mdp)
         mdp.horizon = horizon
     if isinstance(policy, str | os.PathLike):
-        from relplan.grl.runs import load_policy  # Brings in torch, which is slow.
-
         policy = load_policy(policy)
     budget = 2 * mdp.horizon + _SPARE_EXPANSIONS if budget is None else budget
     return _Search(mdp, _scorer(policy, mdp), budget).run()

@@ -69,6 +69,7 @@ class LearnedPolicy(ABC):
     """It belongs to a vocabulary, and so runs on any instance of any domain that has the same."""
 
     method: ClassVar[str]
+    is_thread_safe = True
 
     def __init__(
         self, vocabulary: Vocabulary, features: tuple[Feature, ...], provenance: Provenance

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any, Literal, Protocol
 
 import gymnasium
@@ -10,7 +9,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from relplan.diagnostics import RelplanError
+from relplan.diagnostics import RelplanError, check_whole
 from relplan.mdp.interface import MDP, Actions, Bools, Floats, States
 
 Observation = dict[str, Any]
@@ -118,8 +117,7 @@ class VecEnv(_Episodes, VectorEnv[Observation, Any, Any]):
     def __init__(
         self, view: View, num_envs: int, on_illegal: OnIllegal = "replace", masks: bool = True
     ) -> None:
-        if not isinstance(num_envs, Integral) or num_envs < 1:
-            raise RelplanError(f"num_envs must be a whole number from 1, not {num_envs!r}")
+        check_whole("num_envs", num_envs)
         super().__init__(view, on_illegal, masks)
         self.num_envs = int(num_envs)
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}

@@ -91,6 +91,7 @@ class MDP(ABC):
     max_choices: int
     amount_count: int = 0
     has_goal: bool = False  # terminating means success
+    is_thread_safe: bool = False  # threads may each play their own states at once
 
     @abstractmethod
     def choice_name(self, choice: int) -> str: ...
@@ -137,5 +138,7 @@ Actor = Callable[[States], Actions]
 
 
 class Policy(Protocol):
+    """One whose actors keep no state may set `is_thread_safe = True`, to be measured on threads."""
+
     def actor(self, mdp: MDP) -> Actor:
         """Bind to one problem, doing there all the work that no state changes."""

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field, fields
-from numbers import Integral
 from typing import Any
 
+import numba
 import numpy as np
 
-from relplan.diagnostics import RelplanError
-from relplan.mdp.interface import MDP, Actions, Actor, Floats, Policy, States
+from relplan.diagnostics import check_whole
+from relplan.mdp.interface import MDP, Actions, Actor, Bools, Floats, Indices, Policy, States
 from relplan.model.notebook import html_table
 
-_MAX_BATCH = 1024
+# Threads gain only where a step's kernels far outlast its Python, which holds the GIL.
+_MAX_BATCH = 8192
+_MAX_THREADS = 4
 # Keeps a batch of a large instance, with a policy's features of it, within a few hundred MB.
 _MAX_BATCH_FACTS = 2**18
 
@@ -59,11 +63,15 @@ class Evaluations(tuple[Evaluation, ...]):
 
 
 class NoopPolicy:
+    is_thread_safe = True
+
     def actor(self, mdp: MDP) -> Actor:
         return lambda states: Actions(np.zeros((1, len(states)), np.int32))
 
 
 class RandomPolicy:
+    is_thread_safe = True
+
     def actor(self, mdp: MDP) -> Actor:
         return mdp.random_actions
 
@@ -84,37 +92,52 @@ def measure(
     episodes: int = 100,
     seed: int = 0,
     report: Callable[[float], None] | None = None,
+    threads: int | None = None,
 ) -> Evaluation:
-    """`report` hears the fraction that is done."""
-    if not isinstance(episodes, Integral) or episodes < 1:
-        raise RelplanError(f"episodes must be a whole number from 1, not {episodes!r}")
+    """`report` hears the fraction that is done. The batches are the same for any `threads`."""
+    check_whole("episodes", episodes)
+    if threads is not None:
+        check_whole("threads", threads)
+    if not (mdp.is_thread_safe and getattr(policy, "is_thread_safe", False)):
+        threads = 1
     actor = policy.actor(mdp)
     warm_up = mdp.reset(1, seed)
     if mdp.horizon and not warm_up.done.all():
         mdp.step(warm_up, actor(warm_up))
     facts = len(warm_up.flags) + len(warm_up.numbers) + mdp.choice_count
     batch = min(_MAX_BATCH, max(16, _MAX_BATCH_FACTS // facts))
+    firsts = range(0, episodes, batch)
+    threads = min(len(firsts), threads or min(_MAX_THREADS, numba.config.NUMBA_NUM_THREADS))
+    given_up, played = threading.Event(), 0
 
-    def reporting_actor(states: States) -> Actions:
-        assert report is not None
-        report((first + len(states) * int(states.steps.max()) / mdp.horizon) / episodes)
+    def watched_actor(states: States) -> Actions:
+        nonlocal played
+        if given_up.is_set():
+            raise CancelledError
+        if report:
+            played += len(states)
+            report(played / (episodes * mdp.horizon))
         return actor(states)
 
-    started = time.perf_counter()
-    batches, steps, solved, solving_steps = [], 0, 0, 0
-    for first in range(0, episodes, batch):
+    def play_batch(first: int) -> tuple[Floats, Indices, Bools]:
         states = mdp.reset(min(batch, episodes - first), seed, first)
-        batches.append(play(mdp, reporting_actor if report else actor, states))
-        steps += int(states.steps.sum())
-        solved += int(states.done.sum())
-        solving_steps += int(states.steps[states.done].sum())
+        return play(mdp, watched_actor, states), states.steps, states.done
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            batches = list(pool.map(play_batch, firsts) if threads > 1 else map(play_batch, firsts))
+        finally:
+            # After a fault or Ctrl-C, the other threads stop at their next step.
+            given_up.set()
     seconds = time.perf_counter() - started
     if report:
         report(1.0)
 
-    returns = np.concatenate(batches)
-    fraction = solved / episodes if mdp.has_goal else None
-    length = solving_steps / solved if fraction else None
+    returns, lengths, done = map(np.concatenate, zip(*batches, strict=True))
+    steps = int(lengths.sum())
+    fraction = float(done.mean()) if mdp.has_goal else None
+    length = float(lengths[done].mean()) if fraction else None
     mean = float(returns.mean())
     return Evaluation(
         mdp.name, mean, interval(returns), int(episodes), steps, seconds, fraction, returns, length

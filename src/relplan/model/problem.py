@@ -13,6 +13,8 @@ from relplan.model.expressions import Expression, Node
 Value = bool | int | float | str
 
 PRIMITIVE_RANGES = ("bool", "int", "real")
+# The goal atoms of a PDDL predicate are a non-fluent, whose name starts with this.
+GOAL = "goal-"
 
 
 class Kind(Enum):

@@ -28,6 +28,8 @@ class Module:
 
 
 class Method(Protocol):
+    iterations: int  # the most that `organize` yields
+
     def route(self, modules: Sequence[Module], task: Task) -> tuple[int, Plan]:
         """The best module for a new task, and its plan."""
 

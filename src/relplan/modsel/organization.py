@@ -6,12 +6,11 @@ import itertools
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 
-from relplan.diagnostics import RelplanError, did_you_mean
+from relplan.diagnostics import RelplanError, check_whole, did_you_mean
 from relplan.mdp.structure import vocabulary_of
 from relplan.mdp.table import Table, even_rows, sparse_rows
 from relplan.model.problem import Problem, ground_name
@@ -35,6 +34,7 @@ MAX_CELLS = 4096
 MAX_EPISODES = 10**6
 
 Instances = Iterable[InstanceName] | InstanceName | None
+Report = Callable[[float, str], None]
 
 
 def organize(
@@ -49,13 +49,15 @@ def organize(
     discount: float | None = None,
     episodes: int = 500,
     seed: int = 0,
+    report: Report = lambda done, status: None,
 ) -> Modules:
     """Spread a world's tasks, or a domain's instances, over modules of at most `cells` cells.
 
     `cap` is the most tasks that a module may take. There are never more modules than tasks.
+    `report` hears the fraction that is done, and what is going on.
     """
-    _check_count("the number of modules", modules)
-    _check_count("the number of cells", cells, most=MAX_CELLS)
+    check_whole("the number of modules", modules)
+    check_whole("the number of cells", cells, most=MAX_CELLS)
     if method not in METHODS:
         hint = did_you_mean(str(method), METHODS) or f"the methods are {', '.join(METHODS)}"
         raise RelplanError(f"there is no method '{method}'", hint=hint)
@@ -63,15 +65,19 @@ def organize(
     count = len(subject.tasks if isinstance(subject, World) else subject)
     modules = min(modules, count)
     if cap is not None:
-        _check_count("the cap", cap)
+        check_whole("the cap", cap)
         if cap * modules < count:
             raise RelplanError(f"{modules} modules with a cap of {cap} cannot take {count} tasks")
+    report(0, f"tabulating {count} tasks")
     family = _family(subject, resolution, discount, episodes, seed)
 
     _compile(method)
     started = time.perf_counter()
     learner = METHODS[method](cells, np.random.default_rng(seed))
-    rounds = list(learner.organize(family.tasks, modules, cap))
+    rounds = []
+    for clustering in learner.organize(family.tasks, modules, cap):
+        rounds.append(clustering)
+        report(len(rounds) / (learner.iterations + 1), f"error {sum(clustering.distances):.3g}")
     return _results(subject, family, method, rounds, time.perf_counter() - started)
 
 
@@ -166,12 +172,6 @@ def _check_objects(problems: list[Problem], expected: dict[str, list[str]], owne
                 )
 
 
-def _check_count(what: str, value: object, least: int = 1, most: int | None = None) -> None:
-    if not isinstance(value, Integral) or int(value) < least or (most and int(value) > most):
-        span = f"from {least} to {most:,}" if most else f"of at least {least}"
-        raise RelplanError(f"{what} must be a whole number {span}, not {value!r}")
-
-
 def _family(
     subject: World | list[Problem],
     resolution: float | None,
@@ -180,8 +180,8 @@ def _family(
     seed: int,
     learned: Modules | None = None,
 ) -> Family:
-    _check_count("the number of episodes", episodes, most=MAX_EPISODES)
-    _check_count("the seed", seed, least=0)
+    check_whole("the number of episodes", episodes, most=MAX_EPISODES)
+    check_whole("the seed", seed, least=0)
     if discount is not None and not 0 < discount <= MAX_DISCOUNT:
         message = f"the discount must be above 0 and at most {MAX_DISCOUNT}, not {discount}"
         raise RelplanError(message)

@@ -23,6 +23,8 @@ _PICKS_PER_MODULE = 4  # in a round: enough to grow the modules, and then to mov
 
 
 class PaperMethod:
+    iterations = _ROUNDS + 1
+
     def __init__(self, cells: int, rng: np.random.Generator) -> None:
         self._cells, self._rng = cells, rng
         self._aggregate = functools.lru_cache(_REMEMBERED)(_aggregate)
@@ -69,7 +71,7 @@ class PaperMethod:
         picks = _PICKS_PER_MODULE * count
         blank = [Module() for _ in range(count)]
         rounds = Clusterer(self, tasks, cap).online(blank, self._rng, picks, _ROUNDS)
-        for clustering in itertools.islice(rounds, _ROUNDS + 1):
+        for clustering in itertools.islice(rounds, self.iterations):
             for task, own in zip(tasks, clustering.assignment, strict=True):
                 module = clustering.kernels[own]
                 module.plans[task] = self.plan(module, task)

@@ -62,6 +62,8 @@ class _Attention:
 
 
 class RegretMethod:
+    iterations = _ITERATIONS + 2
+
     def __init__(self, cells: int, rng: np.random.Generator) -> None:
         self._cells, self._rng = cells, rng
         self._attention: dict[Task, _Attention] = {}

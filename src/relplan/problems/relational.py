@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import textwrap
 from functools import cached_property
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from relplan.compiler.programs import Programs
 from relplan.compiler.referee import Referee
 from relplan.compiler.routine import Routine, SimulationError
 from relplan.compiler.tables import Tables
-from relplan.diagnostics import RelplanError
+from relplan.diagnostics import RelplanError, check_whole
 from relplan.kernels.random import episode_streams
 from relplan.mdp.interface import (
     MDP,
@@ -60,6 +59,8 @@ def _programs(key: _ByIdentity, terminations: tuple[Expression, ...]) -> Program
 
 
 class RelationalMDP(MDP):
+    is_thread_safe = True
+
     def __init__(self, problem: Problem) -> None:
         domain, instance = problem.domain, problem.instance
         self.problem = problem
@@ -203,7 +204,8 @@ class RelationalMDP(MDP):
             return np.full(len(states), self.is_certain)
         record = np.repeat([[0.0], [1.0], [0.0]], len(states), axis=1)
         self._step(states.copy(), actions, record)
-        return np.equal(record[2], 0)
+        sure: Bools = record[2] == 0
+        return sure
 
     def _naming_action(self, error: SimulationError, actions: Actions) -> SimulationError:
         named = settings_text(self.names.action(actions, error.episode))
@@ -241,6 +243,5 @@ def with_horizon(problem: Problem, horizon: int | None) -> Problem:
     """The problem with another horizon, if one is given."""
     if horizon is None:
         return problem
-    if not isinstance(horizon, Integral) or not 0 <= horizon < 2**31:
-        raise RelplanError(f"the horizon must be a whole number of steps, not {horizon!r}")
+    check_whole("the horizon", horizon, 0, 2**31 - 1)
     return Problem(problem.domain, dataclasses.replace(problem.instance, horizon=int(horizon)))

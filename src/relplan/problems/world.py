@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any, NamedTuple
 
 from relplan import domains
 from relplan.diagnostics import Location, RelplanError, Source, did_you_mean
+from relplan.grammar.toml import KeyPath, locate, parse_toml
 from relplan.store import read_source
 
 DEFAULT_WORLD = "two-rooms"
@@ -29,8 +28,6 @@ _DEFAULTS: dict[str, Any] = {
     "horizon": 500,
     "walls": [],
 }
-
-KeyPath = tuple[str | int, ...]
 
 
 class Wall(NamedTuple):
@@ -79,7 +76,7 @@ class World:
     def place_of(self, trip: Trip) -> Location | None:
         if self.source is None or trip not in self.tasks:
             return None
-        return _locate(self.source, ("tasks", self.tasks.index(trip)))
+        return locate(self.source, ("tasks", self.tasks.index(trip)))
 
 
 def bundled_worlds() -> list[str]:
@@ -98,15 +95,7 @@ def read_world(world: str | Path = DEFAULT_WORLD) -> World:
 
 
 def parse_world(source: Source) -> World:
-    try:
-        document = tomllib.loads(source.text)
-    except ValueError as error:
-        cause, _, place = str(error).partition(" (at ")
-        line, column = map(int, re.findall(r"\d+", place) or (len(source.lines), 1))
-        raise RelplanError(f"not valid TOML: {cause}", Location(source, line, column)) from None
-    except RecursionError:
-        raise RelplanError(f"{source.name} is nested too deeply to be a world") from None
-    return _Reader(source).world(document)
+    return _Reader(source).world(parse_toml(source))
 
 
 class _Reader:
@@ -198,9 +187,7 @@ class _Reader:
         for key in value:
             if key not in known:
                 hint = did_you_mean(key, known) or f"the keys here are {', '.join(known)}"
-                raise RelplanError(
-                    f"unknown key {key!r}", _locate(self._source, (*path, key)), hint
-                )
+                raise RelplanError(f"unknown key {key!r}", locate(self._source, (*path, key)), hint)
         for key in required:
             if key not in value:
                 order = "keys that follow a [header] belong to it; put them first"
@@ -230,23 +217,4 @@ class _Reader:
     def _fault(self, path: KeyPath, cause: str, hint: str | None = None) -> RelplanError:
         parts = (f"[{key}]" if isinstance(key, int) else f".{ascii(key)[1:-1]}" for key in path)
         subject = "".join(parts)[1:] or "the world"
-        return RelplanError(f"{subject} {cause}", _locate(self._source, path), hint)
-
-
-def _locate(source: Source, path: KeyPath) -> Location:
-    """Where a key or an item stands, as near as a search finds it: tomllib keeps no places."""
-    text = re.sub(r"(?m)#.*$", lambda comment: " " * len(comment[0]), source.text)
-    place = 0
-    for key in path:
-        if isinstance(key, str):
-            pattern, skipped = rf"""(?<![\w"'-])["']?{re.escape(key)}["']?[ \t]*[=.\]]""", 0
-        elif re.match(r"\w+\s*\]\]", text[place:]):
-            pattern, skipped = rf"{path[0]}\s*\]\]", key
-        else:
-            # The first bracket opens the list itself.
-            pattern, skipped = r"[\[{]", key + 1
-        matches = list(re.compile(pattern).finditer(text, place))
-        if skipped >= len(matches):
-            break
-        place = matches[skipped].start()
-    return Location(source, text.count("\n", 0, place) + 1, place - text.rfind("\n", 0, place))
+        return RelplanError(f"{subject} {cause}", locate(self._source, path), hint)

@@ -1,7 +1,5 @@
 """`relplan evaluate`"""
 
-import contextlib
-import sys
 from typing import Annotated
 
 import typer
@@ -32,7 +30,7 @@ def command(
     problems = read_problems(domain, instances)
     player = resolve_policy(policy, think, rollouts)
     mdps = [RelationalMDP(with_horizon(problem, horizon)) for problem in problems]
-    with progress_bar() if sys.stderr.isatty() else contextlib.nullcontext() as progress:
+    with progress_bar() as progress:
         results = evaluate(player, mdps, episodes, seed, progress=progress)
     if as_json:
         print_json({"results": [result.to_json() for result in results]})

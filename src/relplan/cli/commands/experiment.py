@@ -1,8 +1,6 @@
 """`relplan experiment`"""
 
-import functools
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -32,13 +30,7 @@ def command(
     if jobs is not None and scheduler is not None:
         raise typer.BadParameter("give --jobs or --scheduler, not both")
     try:
-        with ExitStack() as stack:
-            # The bar waits for the first report, so that a fault in the file stands alone.
-            bar = functools.cache(lambda: stack.enter_context(progress_bar()))
-
-            def report(done: float, status: str) -> None:
-                bar()(done, status)
-
+        with progress_bar() as report:
             found = experiment(file, out=out, jobs=jobs, scheduler=scheduler, report=report)
     except KeyboardInterrupt:
         print("interrupted: the same command goes on from here", file=sys.stderr)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from relplan.cli import options
-from relplan.cli.output import print_json, print_table
+from relplan.cli.output import print_json, print_table, progress_bar
 from relplan.store import refuse_overwrite, write_atomically
 
 
@@ -59,12 +59,15 @@ def command(
     if out:
         refuse_overwrite(out, force)
 
-    if load is None:
-        result = organize(source or DEFAULT_WORLD, instances, episodes=episodes, seed=seed, **given)
-    else:
-        result = load_modules(load)
-        if source is not None:
-            result = route(result, source, instances, episodes=episodes, seed=seed)
+    given |= {"episodes": episodes, "seed": seed}
+    with progress_bar() as report:
+        if load is None:
+            result = organize(source or DEFAULT_WORLD, instances, report=report, **given)
+        else:
+            result = load_modules(load)
+            if source is not None:
+                report(0, "routing")
+                result = route(result, source, instances, **given)
 
     if out:
         from relplan.report.module_figures import save_module_figures

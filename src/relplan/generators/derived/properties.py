@@ -13,7 +13,7 @@ from relplan.generators.derived.layouts import digraph
 from relplan.generators.derived.recipe import Recipe
 from relplan.generators.derived.traits import Split
 from relplan.generators.derived.worlds import Relation, Row, World, project
-from relplan.grammar.pddl.names import GOAL
+from relplan.model.problem import GOAL
 
 # A rule over three relations could hold by chance, unless the examples show it this often.
 _EVIDENCE = 8

@@ -9,9 +9,8 @@ from random import Random
 import numpy as np
 
 from relplan.diagnostics import RelplanError
-from relplan.grammar.pddl.names import GOAL
 from relplan.mdp.interface import Actions
-from relplan.model.problem import Fact, Instance, Problem, Value
+from relplan.model.problem import GOAL, Fact, Instance, Problem, Value
 from relplan.problems.relational import RelationalMDP
 
 

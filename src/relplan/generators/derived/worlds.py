@@ -12,9 +12,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from relplan.grammar.pddl.names import GOAL
 from relplan.model.expressions import Expression, ObjectName, walk
-from relplan.model.problem import PRIMITIVE_RANGES, Domain, Fact, Instance, Kind, Problem, Value
+from relplan.model.problem import (
+    GOAL,
+    PRIMITIVE_RANGES,
+    Domain,
+    Fact,
+    Instance,
+    Kind,
+    Problem,
+    Value,
+)
 
 Row = tuple[int, ...]
 Table = dict[Row, Value]

@@ -18,7 +18,7 @@ from relplan.grammar.pddl.formulas import (
     over,
     substituted,
 )
-from relplan.grammar.pddl.names import GOAL, HAS_GOAL_FORMULA, NEGATED_GOAL, ROOT_TYPE, TOTAL_COST
+from relplan.grammar.pddl.names import HAS_GOAL_FORMULA, NEGATED_GOAL, ROOT_TYPE, TOTAL_COST
 from relplan.grammar.pddl.syntax import Form, locate, parts, sections
 from relplan.model.expressions import (
     Aggregator,
@@ -31,7 +31,7 @@ from relplan.model.expressions import (
     Variable,
     walk,
 )
-from relplan.model.problem import Cpf, Domain, Fluent, Kind, ObjectType
+from relplan.model.problem import GOAL, Cpf, Domain, Fluent, Kind, ObjectType
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,11 @@ import re
 from collections.abc import Container
 
 from relplan.diagnostics import Source
-from relplan.model.problem import PRIMITIVE_RANGES
+from relplan.model.problem import GOAL, PRIMITIVE_RANGES
 
 ROOT_TYPE = "object"
 TOTAL_COST = "total-cost"
-GOAL = "goal-"
-NEGATED_GOAL = "goal-not-"
+NEGATED_GOAL = f"{GOAL}not-"
 # A non-fluent that is true where the goal is more than a list of literals.
 HAS_GOAL_FORMULA = "Has-Goal-Formula"
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from relplan.grammar.pddl.domain import PddlDomain
-from relplan.grammar.pddl.names import GOAL, HAS_GOAL_FORMULA, NEGATED_GOAL, ROOT_TYPE, TOTAL_COST
+from relplan.grammar.pddl.names import HAS_GOAL_FORMULA, NEGATED_GOAL, ROOT_TYPE, TOTAL_COST
 from relplan.model.expressions import (
     Aggregation,
     Constant,
@@ -20,7 +20,7 @@ from relplan.model.expressions import (
     Operator,
     Variable,
 )
-from relplan.model.problem import Fact, Problem
+from relplan.model.problem import GOAL, Fact, Problem
 
 _CONNECTIVES = {
     Operator.AND: "and",

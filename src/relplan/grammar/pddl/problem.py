@@ -12,7 +12,7 @@ from relplan.grammar.faults import Faults
 from relplan.grammar.pddl.declarations import Declarations
 from relplan.grammar.pddl.domain import PddlDomain, goal_literals_hold
 from relplan.grammar.pddl.formulas import FormulaReader, all_of, substituted
-from relplan.grammar.pddl.names import GOAL, HAS_GOAL_FORMULA, NEGATED_GOAL, TOTAL_COST
+from relplan.grammar.pddl.names import HAS_GOAL_FORMULA, NEGATED_GOAL, TOTAL_COST
 from relplan.grammar.pddl.syntax import Form, parts, sections
 from relplan.model.expressions import (
     Aggregation,
@@ -24,7 +24,7 @@ from relplan.model.expressions import (
     Operation,
     Operator,
 )
-from relplan.model.problem import Domain, Fact, Instance, Kind, Problem, Value
+from relplan.model.problem import GOAL, Domain, Fact, Instance, Kind, Problem, Value
 
 # A `forall` goal with more literals than this stays a formula.
 _MAX_SPELLED_OUT = 100_000
