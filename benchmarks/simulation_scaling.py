@@ -1,18 +1,16 @@
-"""How loading and stepping grow with the true facts, and what a second thread adds.
+"""How loading and stepping grow with the true facts.
 
     python benchmarks/simulation_scaling.py
 
 Each row sets a generated instance against one with about ten times its facts. Loading is from the
 file to the first random step, with kernels compiled; its memory is the peak that Python and numpy
-allocate. Stepping is of 256 episodes, random actions included. These are in processor time. The
-gain from threads is in wall time, and needs two idle cores.
+allocate. Stepping is of 256 episodes, random actions included. These are in processor time.
 """
 
 import tempfile
 import time
 import timeit
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 from relplan.domains.catalog import domain_path
 from relplan.generators.files import generate
@@ -38,8 +36,8 @@ def run(mdp, batch, steps):
     return mdp
 
 
-def best(task, timer=time.process_time):
-    return min(timeit.repeat(task, timer=timer, repeat=3, number=1))
+def best(task):
+    return min(timeit.repeat(task, timer=time.process_time, repeat=3, number=1))
 
 
 def measure(domain, size, folder):
@@ -55,17 +53,6 @@ def measure(domain, size, folder):
     return facts, 1e3 * loading, peak / 1e6, 1e3 * best(lambda: run(mdp, 256, 10)) / 10
 
 
-def gain_from_threads():
-    mdp = run(load("wildfire", 10), 1, 1)
-
-    def four_batches(threads):
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(lambda _: run(mdp, 8192, 40), range(4)))
-
-    one, two = (best(lambda n=n: four_batches(n), time.perf_counter) for n in (1, 2))
-    return one / two
-
-
 def main():
     print("| domain | facts | loading, ms | memory, MB | a step, ms |\n|---|---|---|---|---|")
     for domain, sizes in SIZES.items():
@@ -73,7 +60,6 @@ def main():
             small, large = (measure(domain, size, folder) for size in sizes)
         cells = (f"{a:.3g} to {b:.4g} ({b / a:.1f}x)" for a, b in zip(small, large, strict=True))
         print(f"| {domain} | {' | '.join(cells)} |", flush=True)
-    print(f"two threads against one: {gain_from_threads():.2f}x")
 
 
 if __name__ == "__main__":

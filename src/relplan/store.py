@@ -35,7 +35,7 @@ def read_source(path: str | Path) -> Source:
 def write_atomically(path: str | Path, content: str | bytes) -> None:
     """Replace a file whole: a reader, or a kill at any moment, sees the old one or the new."""
     data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
-    target = Path(path).resolve()
+    target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -49,6 +49,8 @@ def write_atomically(path: str | Path, content: str | bytes) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+    except FileExistsError as error:
+        raise RelplanError(f"cannot write {path}: {error.filename} is not a folder") from None
     except OSError as error:
         raise RelplanError(f"cannot write {path}: {error.strerror}") from None
 
@@ -56,7 +58,11 @@ def write_atomically(path: str | Path, content: str | bytes) -> None:
 def refuse_overwrite(path: str | Path, force: bool = False) -> None:
     """Stop unless `path` is new or an empty folder, or the user asked to replace it."""
     target = Path(path)
-    if not force and target.exists() and (not target.is_dir() or any(target.iterdir())):
+    try:
+        is_taken = target.exists() and (not target.is_dir() or any(target.iterdir()))
+    except OSError as error:
+        raise RelplanError(f"cannot write {path}: {error.strerror}") from None
+    if is_taken and not force:
         hint = "choose another name, or pass --force (force=True in Python) to replace it"
         raise RelplanError(f"{path} already exists", hint=hint)
 
@@ -85,7 +91,7 @@ def load_record(
     """Read what `save_record` wrote. Runs no code."""
     import safetensors
 
-    if not Path(path).is_file():
+    if not os.path.isfile(path):  # noqa: PTH113  (unlike Path's, it never raises)
         raise RelplanError(f"no stored {kind} at {path}")
     try:
         with safetensors.safe_open(path, "numpy") as file:

@@ -20,12 +20,19 @@ def _reporting_faults(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**options: Any) -> None:
         try:
-            command(**options)
+            return command(**options)
         except RelplanError as error:
-            print(error, file=sys.stderr)
-            if options.get("as_json"):
-                print_json({"diagnostics": [fault.to_json() for fault in error.diagnostics]})
-            raise typer.Exit(1) from None
+            fault = error
+        except MemoryError:
+            fault = RelplanError("out of memory", hint="try a smaller instance, or a lower limit")
+        except OSError as error:
+            if error.filename is None:
+                raise
+            fault = RelplanError(f"cannot use {error.filename}: {error.strerror}")
+        print(fault, file=sys.stderr)
+        if options.get("as_json"):
+            print_json({"diagnostics": [each.to_json() for each in fault.diagnostics]})
+        raise typer.Exit(1)
 
     return run
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 from enum import IntEnum
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from relplan.dl.role_kernels import (
     FULL,
@@ -87,15 +86,16 @@ def _search(
             for edge in range(starts[role + x], starts[role + x + 1]):
                 y = targets[edge]
                 fresh = word & words[edge] & ~scratch[0, y]
-                if fresh:
-                    if not scratch[1 + then, y]:
-                        scratch[3 + then, queued] = y
-                        queued += 1
-                    scratch[0, y] |= fresh
-                    scratch[1 + then, y] |= fresh
-            while measure and word:
-                values[out + x, trailing_zeros(word)] = depth
-                word &= word - 1
+                # No branch, because whether an edge brings news cannot be predicted.
+                scratch[3 + then, queued] = y
+                queued += (fresh != 0) & (scratch[1 + then, y] == 0)
+                scratch[0, y] |= fresh
+                scratch[1 + then, y] |= fresh
+            if measure:
+                level = np.float32(depth)
+                for lane in range(values.shape[1]):
+                    known = values[out + x, lane]
+                    values[out + x, lane] = level if (word >> lane) & 1 else known
         depth += 1
 
 

@@ -70,6 +70,7 @@ class LearnedPolicy(ABC):
 
     method: ClassVar[str]
     is_thread_safe = True
+    batch_facts = 2**14  # the size of batch to measure on: a network's rows then stay in the cache
 
     def __init__(
         self, vocabulary: Vocabulary, features: tuple[Feature, ...], provenance: Provenance

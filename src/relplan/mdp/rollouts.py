@@ -16,11 +16,12 @@ from relplan.diagnostics import check_whole
 from relplan.mdp.interface import MDP, Actions, Actor, Bools, Floats, Indices, Policy, States
 from relplan.model.notebook import html_table
 
+MAX_EPISODES = 10**7
+_MAX_THREADS = 4
 # Threads gain only where a step's kernels far outlast its Python, which holds the GIL.
 _MAX_BATCH = 8192
-_MAX_THREADS = 4
 # Keeps a batch of a large instance, with a policy's features of it, within a few hundred MB.
-_MAX_BATCH_FACTS = 2**18
+_BATCH_FACTS = 2**18
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def measure(
     threads: int | None = None,
 ) -> Evaluation:
     """`report` hears the fraction that is done. The batches are the same for any `threads`."""
-    check_whole("episodes", episodes)
+    check_whole("episodes", episodes, most=MAX_EPISODES)
     if threads is not None:
         check_whole("threads", threads)
     if not (mdp.is_thread_safe and getattr(policy, "is_thread_safe", False)):
@@ -105,7 +106,7 @@ def measure(
     if mdp.horizon and not warm_up.done.all():
         mdp.step(warm_up, actor(warm_up))
     facts = len(warm_up.flags) + len(warm_up.numbers) + mdp.choice_count
-    batch = min(_MAX_BATCH, max(16, _MAX_BATCH_FACTS // facts))
+    batch = min(_MAX_BATCH, max(16, getattr(policy, "batch_facts", _BATCH_FACTS) // facts))
     firsts = range(0, episodes, batch)
     threads = min(len(firsts), threads or min(_MAX_THREADS, numba.config.NUMBA_NUM_THREADS))
     given_up, played = threading.Event(), 0

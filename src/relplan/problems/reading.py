@@ -49,6 +49,10 @@ def read_files(domain: Path, instances: Iterable[Path]) -> Reading:
 
 def read_sources(domain: Source, instances: list[Source]) -> Reading:
     """The one place that picks a reader for the files' language."""
+    language, other = ("PDDL", "RDDL") if is_pddl(domain) else ("RDDL", "PDDL")
+    for instance in instances:
+        if instance.name.upper().endswith(f".{other}") and is_pddl(instance) != is_pddl(domain):
+            raise RelplanError(f"{instance.name} is {other}, but the domain is {language}")
     return (read_pddl if is_pddl(domain) else read_rddl)(domain, instances)
 
 
@@ -70,6 +74,9 @@ def _paths(domain: str | Path, instance: InstanceName) -> list[Path]:
         raise RelplanError(f"an instance is a path or a number, not {instance!r}")
     numbers = _NUMBERS.fullmatch(str(instance))
     if numbers is None:
+        if re.fullmatch(r"[0-9-]{1,19}(,[0-9-]{0,19}){1,9}", str(instance)):
+            hint = f"write {str(instance).replace(',', ' ')}"
+            raise RelplanError("instances are separated by spaces, not commas", hint=hint)
         return [Path(str(instance))]
     available = numbered_instances(domain)
     if not available:
