@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
+from relplan.diagnostics import RelplanError, did_you_mean
 from relplan.dl.syntax import Feature
 from relplan.generators.source import InstanceSource, Size
 from relplan.grl.policy import LearnedPolicy, Provenance
 from relplan.mdp.structure import Vocabulary
+
+Settings = TypeVar("Settings")
+_KINDS: dict[type, tuple[str, Callable[[Any], bool]]] = {
+    int: ("a whole number from 1 to 1,000,000", lambda v: type(v) is int and 1 <= v <= 10**6),
+    float: ("a number from 0 to 1", lambda v: type(v) in (int, float) and 0 <= v <= 1),
+    bool: ("true or false", lambda v: type(v) is bool),
+    str: ("a name", lambda v: type(v) is str),
+    tuple: ("a list of names", lambda v: type(v) in (list, tuple) and {*map(type, v)} <= {str}),
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,20 @@ class Job:
     features: tuple[Feature, ...]  # the user's, which the policy must have
     threads: int  # the result must not depend on it
     settings: Mapping[str, Any]  # changes to the method's settings, for ablations
+
+    def altered(self, defaults: Settings, method: str) -> Settings:
+        """A method's settings with this job's changes. Its numbers are counts or fractions."""
+        known, changes = vars(defaults), dict(self.settings)
+        for name, value in self.settings.items():
+            if name not in known:
+                hint = did_you_mean(name, known) or f"there are {', '.join(known)}"
+                raise RelplanError(f"the method '{method}' has no setting '{name}'", hint=hint)
+            kind = type(known[name])
+            wanted, fits = _KINDS[kind]
+            if not fits(value):
+                raise RelplanError(f"the setting '{name}' must be {wanted}, not {value!r}")
+            changes[name] = kind(value)
+        return replace(defaults, **changes)  # type: ignore[type-var]
 
 
 class Learner(ABC):

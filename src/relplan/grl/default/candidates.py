@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from relplan.dl.fingerprints import Sample
 from relplan.dl.pool import enumerate_pool, grow_pool
 from relplan.dl.program import Program
 from relplan.dl.sampling import sample_states
-from relplan.dl.syntax import Bounded, Combination, Feature, Not
+from relplan.dl.syntax import Bounded, Combination, Concept, Count, Feature, Not
 from relplan.grl.default.lessons import Lesson
 from relplan.grl.default.model import Anatomy, Model
 from relplan.grl.default.network import Network
@@ -20,9 +21,9 @@ from relplan.grl.default.settings import Settings
 from relplan.problems.relational import RelationalMDP
 
 _ENUMERATED, _ENUMERATED_COMPLEXITY = 3000, 5
-_MAX_COMPLEXITY = 16
-_FIRST_FEATURES = 12  # of a sort, or all its names if those are more
-_SEEDS = 24
+_MAX_COMPLEXITY = 24
+_FIRST_FEATURES = 28  # of a sort, or all its names if those are more
+_SEEDS, _UNIONS = 12, 3
 _SAMPLED_LESSONS = 6
 
 
@@ -43,7 +44,9 @@ class Candidates:
         for sort in anatomy.sorts:
             pool = [t for t in self._pool.of(sort) if _says_more(t) and anatomy.can_read(t)]
             names = sum(term.complexity == 1 for term in pool)
-            count = max(names, settings.first if settings.select else settings.room)
+            count = max(
+                names, min(_FIRST_FEATURES, settings.room) if settings.select else settings.room
+            )
             own = [term for term in given if term.sort == sort]
             features.append(tuple(dict.fromkeys([*own, *pool[:count]])))
         program = Program((term for group in features for term in group), anatomy.vocabulary)
@@ -68,11 +71,34 @@ class Candidates:
                     strengths[feature] = strengths.get(feature, 1e-9) + float(size)
         in_use, pool = [*strengths], self._pool.terms
         seeds = _some(in_use, [*strengths.values()], _SEEDS, rng)
+        if "difference" in settings.constructors.families:
+            seeds = [*_unions(models), *seeds]
         samples = [_sample(lesson) for lesson in lessons[-_SAMPLED_LESSONS:]]
         grown = grow_pool(samples or self._samples, seeds, settings.constructors, settings.pool)
         simple = _some(pool, [term.complexity**-2.0 for term in pool], settings.pool, rng)
         terms = dict.fromkeys([*in_use, *simple, *grown])
         return [term for term in terms if term.complexity <= _MAX_COMPLEXITY]
+
+
+def _unions(models: Sequence[Model]) -> list[Feature]:
+    """Unions of concepts that a network treats alike, themselves or when it counts them.
+
+    A union tells the network nothing new, and so is never selected, but what is built on it may.
+    """
+    likeness: dict[Feature, float] = {}
+    for model in models:
+        for group, matrix in zip(model.features, model.network.firsts, strict=True):
+            weights = matrix[len(matrix) - len(group) :]
+            sizes = np.linalg.norm(weights, axis=1) + 1e-9
+            products = weights @ weights.T
+            for (i, one), (j, other) in combinations(enumerate(group), 2):
+                if isinstance(one, Count) and isinstance(other, Count) and one.role == other.role:
+                    one, other = one.concept, other.concept
+                if isinstance(one, Concept) and isinstance(other, Concept):
+                    union = Combination("or", *sorted((one, other), key=str))
+                    alike = products[i, j] ** 3 / (sizes[i] * sizes[j]) ** 2
+                    likeness[union] = likeness.get(union, 0) + float(alike)
+    return sorted(likeness, key=lambda union: -likeness[union])[:_UNIONS]
 
 
 def _some(

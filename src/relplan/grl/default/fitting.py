@@ -21,8 +21,8 @@ from relplan.grl.default.settings import Settings
 from relplan.grl.policy import Reals
 from relplan.kernels.cache import fast_kernel, kernel
 
-LESSONS_IN_BATCH = 8
-_MOMENTUM, _MEMORY = 0.9, 0.99
+BATCH, LESSONS_IN_BATCH = 64, 8
+_MOMENTUM, _MEMORY, _DECAY = 0.9, 0.99, 0.02
 # In updates.
 _WARM_UP, _AVERAGED, _FIRST_BASIS, _BASIS_LIFE = 12, 25, 8, 160
 
@@ -31,7 +31,7 @@ class Fitter:
     """The model that it gives has the average of recent weights."""
 
     def __init__(self, model: Model, settings: Settings, rng: np.random.Generator) -> None:
-        self._model, self._settings, self._rng = model, settings, rng
+        self._model, self._rng = model, rng
         shape = model.network.shape
         self._network, self._gradient = model.network.copy(), Network(shape)
         self._average = model.network.weights.copy()
@@ -53,11 +53,9 @@ class Fitter:
         return replace(self._model, network=Network(self._network.shape, self._average))
 
     def fit(self, lessons: Sequence[Lesson], updates: int, rate: float) -> None:
-        settings, rng, network = self._settings, self._rng, self._network
-        each = settings.batch // LESSONS_IN_BATCH
+        rng, network, gradient = self._rng, self._network, self._gradient.weights
+        each = BATCH // LESSONS_IN_BATCH
         spare = np.array([len(lesson) - each + 1 for lesson in lessons])
-        firsts, gradient = network.weights[: sum(network.shape.widths)], self._gradient.weights
-        shrinkage = settings.shrinkage if network.shape.heads else settings.critic_shrinkage
         for _ in range(updates if lessons else 0):
             drawn = rng.integers(len(lessons), size=LESSONS_IN_BATCH)
             batch = batch_of([lessons[i] for i in drawn], rng.integers(spare[drawn]).tolist(), each)
@@ -71,9 +69,8 @@ class Fitter:
             _turn(gradient, self._spans, self._bases, False)
             _adam(gradient.ravel(), self._moments.reshape(2, -1), self._updates)
             _turn(gradient, self._spans, self._bases, True)
-            _shrink(firsts, step * shrinkage)
             weights, average = network.weights.ravel(), self._average.ravel()
-            _descend(weights, gradient.ravel(), average, step, settings.decay)
+            _descend(weights, gradient.ravel(), average, step)
 
     def _renew_bases(self) -> None:
         for index, (start, stop) in enumerate(self._spans):
@@ -119,20 +116,8 @@ def _adam(gradient: Reals, moments: Reals, updates: int) -> None:
 
 
 @fast_kernel
-def _descend(weights: Reals, direction: Reals, average: Reals, rate: float, decay: float) -> None:
-    step, kept, share = np.float32(rate), np.float32(1 - rate * decay), np.float32(1 / _AVERAGED)
+def _descend(weights: Reals, direction: Reals, average: Reals, rate: float) -> None:
+    step, kept, share = np.float32(rate), np.float32(1 - rate * _DECAY), np.float32(1 / _AVERAGED)
     for index in range(len(weights)):
         weights[index] = kept * weights[index] - step * direction[index]
         average[index] += share * (weights[index] - average[index])
-
-
-@fast_kernel
-def _shrink(matrix: Reals, amount: float) -> None:
-    """Lower the root mean square of each feature's weights, as the group lasso does."""
-    for row in matrix:
-        squares = np.float32(1e-20)
-        for weight in row:
-            squares += weight * weight
-        kept = np.float32(max(0.0, 1 - amount / np.sqrt(squares / len(row))))
-        for unit in range(len(row)):
-            row[unit] *= kept

@@ -38,7 +38,7 @@ def _square(weights: Reals, first: int, index: int) -> Reals:
 
 @kernel
 def _reverse(inputs: Reals, pulls: Reals, square: Reals, gradient: Reals, result: Reals) -> None:
-    """For `inputs @ square` with the gradient `pulls`: add to those of the square and the inputs."""
+    """For `inputs @ square` with the gradient `pulls`: add to the square's and the inputs'."""
     multiply(inputs.T, pulls, gradient, True)
     turned = np.empty_like(square)
     for row in range(UNITS):
@@ -175,7 +175,7 @@ def values_backward(
 def _part(
     starts: Positions, second: Reals, options: Positions, members: Positions, part: int, first: int
 ) -> tuple[Positions, Reals]:
-    """One part of some options: its rows' numbers, and the rows. Its sort's segments are `first` on."""
+    """The numbers and rows of a part of some options. `first` is its sort's first segment."""
     indices, rows = np.empty_like(members), np.empty((len(members), UNITS), np.float32)
     for place, option in enumerate(members):
         indices[place] = starts[first + options[option, 0]] + options[option, 2 + part]
@@ -202,7 +202,7 @@ def scores(
     options: Positions,
     hidden: Reals,
 ) -> Reals:
-    """`heads` has the sorts that each kind reads, padded with -1. `hidden` is filled kind by kind."""
+    """`heads` has the sorts that each kind reads, then -1. `hidden` is filled kind by kind."""
     states = (len(starts) - 1) // (at[CONTEXT] - at[FIRST_BIAS])
     found, square, done = np.empty(len(options), np.float32), 0, 0
     for kind in range(len(heads)):

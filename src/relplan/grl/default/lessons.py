@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relplan.grl.default.experience import ABSENT, Experience
+from relplan.dl.syntax import ValueKind
+from relplan.grl.default.experience import Experience
+from relplan.grl.default.exploring import ABSENT
 from relplan.grl.default.layers import Positions
 from relplan.grl.default.model import UNSCORED, Encoder, Model
 from relplan.grl.default.network import Inputs
@@ -17,7 +19,7 @@ from relplan.mdp.interface import NOTHING, Indices, States
 from relplan.problems.relational import RelationalMDP
 
 # A worse choice keeps this share of the better one's claim, which bounds the scores.
-_DOUBT = 0.005
+_SMOOTHING = 0.005
 
 
 @dataclass(frozen=True)
@@ -89,13 +91,14 @@ def ranking_lesson(
     if not stakes.any():
         return None
     rivals = present[:, :, None] & present[:, None] & ~np.eye(present.shape[1], dtype=np.bool_)
-    # Doubt keeps close calls open. Choices that do nothing new get none, or they would fill the play.
+    rivals &= (stakes > 0)[:, None, None]
+    # Doubt keeps close calls open. Futile choices get none, or they would fill the play.
     gains += doubt * stakes.sum() / rivals.sum() * (rivals & ~experience.futile.T[:, :, None])
     stakes = gains.sum(axis=(1, 2))
     chances = np.sqrt(stakes) / np.sqrt(stakes).sum()
     picked = rng.permutation(chances.cumsum()[:-1].searchsorted((np.arange(size) + 0.5) / size))
     gains = gains[picked] / (chances[picked] * stakes.sum())[:, None, None]
-    wanted = (gains + _DOUBT * gains.swapaxes(1, 2)).astype(np.float32)
+    wanted = (gains + _SMOOTHING * gains.swapaxes(1, 2)).astype(np.float32)
 
     states, chosen = experience.states.take(picked), experience.chosen[:, picked]
     choices = np.where(present, candidates, NOTHING)[picked].astype(np.int64)
@@ -105,6 +108,15 @@ def ranking_lesson(
     assert inputs.options is not None
     rows, options = _by_state(inputs), inputs.options.reshape(*choices.shape, -1)
     return Lesson(experience.mdp, encoder, states, chosen, rows, wanted, 1, choices, options)
+
+
+def blur(lesson: Lesson, model: Model, amount: float, rng: np.random.Generator) -> None:
+    """Add noise to the numeric inputs, or a model may know objects by their numbers."""
+    for rows, group in zip(lesson.rows, model.features, strict=True):
+        numeric = [i - len(group) for i, each in enumerate(group) if each.kind is ValueKind.NUMBER]
+        if numeric and rows.size:
+            noise = rng.standard_normal((*rows.shape[:2], len(numeric)), np.float32)
+            rows[:, :, numeric] += amount * noise
 
 
 def _by_state(inputs: Inputs) -> list[Reals]:

@@ -1,8 +1,8 @@
 """Acting with lookahead: the policy proposes actions, and rollouts decide among them.
 
 All proposals get a glance: one step, then the critic. The best few also get long rollouts of the
-policy, which depend less on the critic and more on luck. Rivals always meet the same noise, which is
-never that of the episode being played.
+policy, which depend less on the critic and more on luck. Rivals always meet the same noise, which
+is never that of the episode being played.
 """
 
 from __future__ import annotations
@@ -29,8 +29,8 @@ from relplan.mdp.interface import (
     side_by_side,
 )
 
-_PROPOSALS, _FINALISTS = 16, 4
-_FIRST_GLANCES, _SECOND_GLANCES, _LONG = 0.4, 0.45, 0.15  # shares of the rollouts
+_PROPOSALS, _FINALISTS = 16, 5
+_FIRST_GLANCES, _SECOND_GLANCES, _LONG = 0.4, 0.25, 0.35  # shares of the rollouts
 # A proposal that the policy scores lower by 1 must win by this many standard errors.
 _TRUST = 0.15
 _MOST_DISTRUST = 6  # in scores
@@ -127,7 +127,7 @@ class _Search:
             long_share *= 1.5
         means, errors = _advantages(glances)
 
-        depth = round(math.sqrt(self._rollouts) / 3.5)
+        depth = round(math.sqrt(self._rollouts) / 3)
         if depth > 1 and time.perf_counter() < self._deadline:
             long_means, long_errors = _advantages(self._worths(state, sets, long_share, depth))
             # What luck does not explain of their disagreement is taken to be the critic's error.

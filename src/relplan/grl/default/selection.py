@@ -22,16 +22,16 @@ from relplan.grl.default.network import Network, Pass
 from relplan.grl.default.scales import fit_scales, scaled
 from relplan.grl.default.settings import Settings
 from relplan.grl.policy import Reals
-from relplan.mdp.interface import Floats
+from relplan.mdp.interface import Bools, Floats
 
 _ROWS = 120_000  # tested on, at most
 _GROUP = 4  # states whose pulls are summed, which saves work and loses no power
 _DIRECTIONS = 8  # of the first layer's gradient
 # With eight directions, pure noise scores 8, and 30 once in 5,000 candidates.
 _SIGNIFICANT = 30
-_SHORTLIST = 96
+_SHORTLIST, _ADDED = 96, 6  # for a sort
 _COMPLEXITY_COST = 0.05  # of a score, for each constructor
-_NEGLIGIBLE = 3e-5  # of the effect of all the features
+_NEGLIGIBLE = 1e-4  # of the effect of all the features
 _RIDGE = 1e-4
 
 
@@ -50,11 +50,12 @@ def revised(
     evidence = _Evidence(model, lessons, Program(new, model.anatomy.vocabulary))
     network = model.network.copy()
     effects = [evidence.effects(sort, matrix) for sort, matrix in enumerate(network.firsts)]
-    least = _NEGLIGIBLE * np.concatenate(effects)[CLOCKS:].sum()
+    # What tells a critic's states apart may be small beside what tells its instances apart.
+    least = model.anatomy.chooses * _NEGLIGIBLE * np.concatenate(effects)[CLOCKS:].sum()
 
     features, scales, firsts = [], [], []
     for sort, own in enumerate(model.features):
-        added = evidence.most_telling(sort, settings.added)
+        added = evidence.most_telling(sort, _ADDED)
         fixed = CLOCKS * (sort == 0)
         droppable = np.array([False] * fixed + [each not in kept for each in own], np.bool_)
         surplus = len(own) + len(added) - settings.room
@@ -157,7 +158,7 @@ class _Evidence:
         return self._reach(sort, matrix) * self._grams[sort].diagonal()[:-1]
 
     def pruned(
-        self, sort: int, network: Network, droppable: np.ndarray, surplus: int, least: float
+        self, sort: int, network: Network, droppable: Bools, surplus: int, least: float
     ) -> tuple[list[int], Floats]:
         """The inputs that stay, and their weights. The sort's bias is changed in `network`."""
         bias = network.arrays["first_bias"][sort]

@@ -18,7 +18,7 @@ _MOST_STAGES = 5
 # Training ends near this many facts, or at these multiples of the examples' facts or objects.
 _TOP_FACTS, _TOP_EXAMPLES = 56, np.array([3, 2])
 _TOP_CLASSICAL_SIZE = 11
-_EXAMPLE_SHARE = 0.15
+_EARLIER_SHARE, _EXAMPLE_SHARE = 0.4, 0.15
 # Seeds from here up give the instances that measure progress, and are never trained on.
 _HELD_OUT = 2**31
 
@@ -48,7 +48,7 @@ class Stages:
 
     def _first_unteachable(self, least: int, most: int) -> float:
         """From this many facts on, it is not worth trying to solve a problem exactly."""
-        for count in range(least, most):
+        for count in range(least, most + 1):
             with contextlib.suppress(RelplanError):
                 problems = self.held_out((count,), 2)
                 if not any(map(teacher_of, problems)):
@@ -57,11 +57,12 @@ class Stages:
 
     def _mean_extent(self, size: Size) -> Floats:
         drawn = (self._source.draw(size, _HELD_OUT + seed) for seed in range(4))
-        return np.array([*map(_extent, drawn)]).mean(axis=0)
+        mean: Floats = np.mean([*map(_extent, drawn)], axis=0)
+        return mean
 
-    def fresh(self, stage: int, earlier_share: float, rng: np.random.Generator) -> RelationalMDP:
+    def fresh(self, stage: int, rng: np.random.Generator) -> RelationalMDP:
         """An instance of this stage or, at times, of an earlier one, or an example."""
-        if stage and rng.random() < earlier_share:
+        if stage and rng.random() < _EARLIER_SHARE:
             stage = int(rng.integers(stage))
         size, seed = self.sizes[stage], int(rng.integers(_HELD_OUT))
         if self._automatic:

@@ -1,4 +1,4 @@
-"""Exact values of small goal problems. Where only the goal pays, they stand in for the critic."""
+"""Exact values of small instances. They stand in for the critic, and so no reward is too sparse."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ import numpy as np
 from relplan.diagnostics import RelplanError
 from relplan.grl.default.model import learning_discount
 from relplan.mdp.interface import MDP, Floats, States
-from relplan.mdp.solvers import optimal_values
+from relplan.mdp.solvers import induction, optimal_values
 from relplan.mdp.tabulation import Tabulation, tabulate
 
+_LONGEST = 300  # more steps to go than this change discounted values little
 _SHARE = 0.006  # of the exact solver's limits: 6,000 states and 300,000 transitions
 
 
@@ -23,17 +24,17 @@ class Teacher:
         if mdp.has_goal:
             values = [optimal_values(table)]
         else:
-            values = [np.zeros(table.state_count)]
-            for _ in range(min(mdp.horizon, 200)):
-                values.append(table.best(table.action_values(values[-1])))
+            found = induction(table, min(mdp.horizon, _LONGEST))
+            values = [np.zeros(table.state_count), *(each for each, _ in found)]
         self._values = np.pad(values, ((0, 0), (0, 1)))
 
     def __call__(self, states: States) -> Floats:
         left = (self._horizon - states.steps).clip(0, len(self._values) - 1)
-        return self._values[left, self._numbering.find(states)]
+        values: Floats = self._values[left, self._numbering.find(states)]
+        return values
 
     def scatter(self, states: States, rng: np.random.Generator) -> None:
-        """Move every other episode to some reachable state from which the goal is reachable too."""
+        """Move every other episode to a random reachable state, but not to one of the worst."""
         values = self._values[-1, :-1]
         hopeful = np.flatnonzero(values > values.min() + 0.01 * np.ptp(values))
         for episode in range(1, len(states) if len(hopeful) else 0, 2):

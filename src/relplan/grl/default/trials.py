@@ -1,22 +1,88 @@
-"""Short measurements during training."""
+"""Trials between phases, which decide the stage and the best policy."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from relplan.generators.source import Size, show_size
 from relplan.grl.default.experience import MAX_STEPS
 from relplan.grl.default.model import learning_discount
+from relplan.grl.default.stages import Stages
+from relplan.grl.history import History, Point, Stage
 from relplan.mdp.interface import Actor, Floats, Policy
 from relplan.problems.relational import RelationalMDP
 
-_EPISODES = 12
+_INSTANCES, _EPISODES = 6, 12  # with nothing left to chance, twice the instances and one episode
 _LONGEST = 200
+_EARLY_SHARE = 0.45  # of the budget, at most, for all stages but the last
+# In standard errors. A later policy has a better critic too, so only a clear loss counts.
+_CLEAR_LOSS, _CLEAR_GAIN = -2.5, 1.0
+_SPENT = "the budget was spent"
 
 
-def trial_returns(policy: Policy, problems: Sequence[RelationalMDP]) -> Floats:
-    """The same episodes every time, so that two policies can be compared pair by pair."""
+class Judge:
+    """It plays the same episodes every time, so that two policies compare pair by pair.
+
+    The history's last stage is the current one, logged as if the budget had just run out.
+    """
+
+    def __init__(self, stages: Stages, history: History) -> None:
+        self._stages, self._history = stages, history
+        self._problems: dict[Size, list[RelationalMDP]] = {}
+        self.stage = 0
+        # The best policy's returns beyond the stages, and the latest's in this stage.
+        self._best, self._latest = np.zeros(0), np.zeros(0)
+
+    def trials(self, policy: Policy) -> list[Callable[[], Floats]]:
+        """To be run for `is_best`."""
+        sizes = self._stages.sizes[self.stage], self._stages.beyond
+        return [partial(_returns, policy, self._held_out(size)) for size in sizes]
+
+    def is_best(
+        self, policy: Policy, returns: Floats, beyond: Floats, progress: float, seconds: float
+    ) -> bool:
+        """Also logs the phase, and moves on a stage when it is time."""
+        history, sizes = self._history, self._stages.sizes
+        size = show_size(sizes[self.stage])
+        means = float(returns.mean()), float(beyond.mean())
+        history.curve.append(Point(history.steps, seconds, size, *means))
+        reason = _SPENT
+        if progress < 1 and self.stage < len(sizes) - 1:
+            if len(self._latest) and _gain(returns, self._latest) < _CLEAR_GAIN:
+                reason = "returns on fresh instances stopped rising"
+            elif progress >= _EARLY_SHARE * (self.stage + 1) / (len(sizes) - 1):
+                reason = "it used its share of the budget"
+        del history.stages[self.stage :]
+        steps = history.steps - sum(stage.steps for stage in history.stages)
+        history.stages.append(Stage(size, steps, reason))
+        self._latest = returns
+        if reason != _SPENT:
+            self.stage += 1
+            self._latest = self.trials(policy)[0]()
+        if len(self._best) and _gain(beyond, self._best) < _CLEAR_LOSS:
+            return False
+        self._best = beyond
+        return True
+
+    def _held_out(self, size: Size) -> list[RelationalMDP]:
+        if size not in self._problems:
+            certain = self._stages.held_out(size, 1)[0].is_certain
+            self._problems[size] = self._stages.held_out(size, _INSTANCES * (1 + certain))
+        return self._problems[size]
+
+    def stored(self) -> dict[str, Any]:
+        return {"stage": self.stage, "best": self._best.tolist(), "latest": self._latest.tolist()}
+
+    def restore(self, fields: Mapping[str, Any]) -> None:
+        self.stage = fields["stage"]
+        self._best, self._latest = np.array(fields["best"]), np.array(fields["latest"])
+
+
+def _returns(policy: Policy, problems: list[RelationalMDP]) -> Floats:
     returns = []
     for seed, mdp in enumerate(problems):
         rewards = _rewards(mdp, policy.actor(mdp), seed, _LONGEST)
@@ -24,7 +90,7 @@ def trial_returns(policy: Policy, problems: Sequence[RelationalMDP]) -> Floats:
     return np.concatenate(returns)
 
 
-def gain(returns: Floats, earlier: Floats) -> float:
+def _gain(returns: Floats, earlier: Floats) -> float:
     """The mean improvement, in standard errors."""
     changes = returns - earlier
     return float(changes.mean() / (changes.std() / np.sqrt(len(changes)) + 1e-12))
@@ -39,7 +105,7 @@ def random_unit(mdp: RelationalMDP) -> float:
 
 def _rewards(mdp: RelationalMDP, actor: Actor, seed: int, most: int) -> Floats:
     """[steps, episodes]"""
-    states, rewards = mdp.reset(1 if mdp.is_certain else _EPISODES, seed), []
+    states, rewards = mdp.reset(1 if mdp.is_certain else _EPISODES, seed), list[Floats]()
     while len(rewards) < min(mdp.horizon, most) and not states.done.all():
         rewards.append(mdp.step(states, actor(states), False))
     return np.reshape(rewards, (len(rewards), len(states)))

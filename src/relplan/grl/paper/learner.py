@@ -24,7 +24,7 @@ from relplan.grl.paper.encoding import all_slots, input_width
 from relplan.grl.paper.network import initial_parameters
 from relplan.grl.paper.policy import PaperPolicy
 from relplan.grl.paper.qlearning import QLearning, Student
-from relplan.grl.paper.settings import FOR_COSTS, FOR_REWARDS, TABLE, Row, Settings, check_changes
+from relplan.grl.paper.settings import FOR_COSTS, FOR_REWARDS, TABLE, Row, Settings
 from relplan.grl.policy import Provenance
 from relplan.mdp.rollouts import play
 from relplan.model.problem import Problem
@@ -41,13 +41,12 @@ PHASE_SECONDS = 3.0
 class PaperLearner(Learner):
     def __init__(self, job: Job, provenance: Provenance) -> None:
         super().__init__(job, provenance)
-        check_changes(job.settings)
         self._rng = np.random.default_rng(job.seed)
         row = TABLE.get(job.source.domain.name)
         staging = row if row and getattr(job.source, "function", None) is row.generator else None
         self._sizes = job.sizes or (staging.sizes if staging else job.source.ladder()[:_STAGES])
         self._mdps = [self._draw(size, staging) for size in self._sizes]
-        self.settings = replace(row.settings if row else self._by_rewards(), **job.settings)
+        self.settings = job.altered(row.settings if row else self._by_rewards(), "paper")
         self._program = Program(self._features(), job.vocabulary)
         parameters = initial_parameters(input_width(self._program), self._rng)
         self._student = Student(parameters, np.zeros((2, len(parameters)), np.float32))

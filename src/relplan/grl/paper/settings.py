@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from relplan.diagnostics import RelplanError, did_you_mean
 from relplan.generators import rddl
 from relplan.generators.functions import Generator
 from relplan.generators.source import Size
@@ -53,18 +51,3 @@ TABLE = {
     ),
     "wildfire_mdp": Row(rddl.wildfire, _GRIDS, FOR_COSTS, _spares_the_targets),
 }
-_MAX_COUNT = 10**6
-
-
-def check_changes(changes: Mapping[str, Any]) -> None:
-    kinds = {field.name: field.type for field in fields(Settings)}
-    for name, value in changes.items():
-        if name not in kinds:
-            hint = did_you_mean(name, kinds) or f"there are {', '.join(kinds)}"
-            raise RelplanError(f"the method 'paper' has no setting '{name}'", hint=hint)
-        whole = kinds[name] == "int"
-        least, most = (1, _MAX_COUNT) if whole else (0, 1)
-        number = value if type(value) in (int, int if whole else float) else math.nan
-        if not least <= number <= most:
-            wanted = f"a {'whole ' * whole}number from {least} to {most:,}"
-            raise RelplanError(f"the setting '{name}' must be {wanted}, not {value!r}")
