@@ -135,7 +135,7 @@ def capped_peer_rate(*arguments):
 
 def evaluation_rate(mdp):
     steps = measure(RandomPolicy(), mdp, BATCH).steps
-    return best_rate(lambda: measure(RandomPolicy(), mdp, BATCH), steps, budget=0.05)
+    return best_rate(lambda: measure(RandomPolicy(), mdp, BATCH, threads=1), steps, budget=0.05)
 
 
 def main():

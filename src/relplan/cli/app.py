@@ -7,7 +7,7 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -44,11 +44,29 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-# With a callback, typer keeps command names however few there are.
-app.callback()(lambda: None)
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"relplan {version('relplan')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 for _module in pkgutil.iter_modules(commands.__path__):
     _command = import_module(f"{commands.__name__}.{_module.name}").command
-    app.command(_module.name)(_reporting_faults(_command))
+    # Without its own short help, a command's line in the list is cut off.
+    app.command(_module.name, short_help=_command.__doc__)(_reporting_faults(_command))
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -107,6 +108,9 @@ def measure(
         mdp.step(warm_up, actor(warm_up))
     facts = len(warm_up.flags) + len(warm_up.numbers) + mdp.choice_count
     batch = min(_MAX_BATCH, max(16, getattr(policy, "batch_facts", _BATCH_FACTS) // facts))
+    if episodes > batch:
+        # An even number of equal batches keeps two threads busy to the end.
+        batch = math.ceil(episodes / (2 * math.ceil(episodes / (2 * batch))))
     firsts = range(0, episodes, batch)
     threads = min(len(firsts), threads or min(_MAX_THREADS, numba.config.NUMBA_NUM_THREADS))
     given_up, played = threading.Event(), 0

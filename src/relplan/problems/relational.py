@@ -79,6 +79,9 @@ class RelationalMDP(MDP):
         self.referee = Referee(*parts, self.amounts, limit, instance.at)
         self._step = Routine(self.programs.step, self.layout)
 
+    def __repr__(self) -> str:
+        return f"<problem {self.name}: {self.choice_count:,} choices, horizon {self.horizon}>"
+
     def __reduce__(self) -> tuple[type[RelationalMDP], tuple[Problem]]:
         """Machine code stays behind, and a copy in another process finds it in the cache."""
         return RelationalMDP, (self.problem,)

@@ -14,7 +14,9 @@ def command(
     instances: options.Instances = None,
     method: Annotated[str, typer.Option(help="default, or paper.")] = "default",
     sizes: Annotated[str | None, typer.Option(help="The stages, as 3,4,6 or 2x2,3x3.")] = None,
-    generator: Annotated[str | None, typer.Option(metavar="FILE.py:NAME")] = None,
+    generator: Annotated[
+        str | None, typer.Option(metavar="FILE.py:NAME", help="Your own generator function.")
+    ] = None,
     features: Annotated[Path | None, typer.Option(help="Your own features, one a line.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Decisions to learn from.")] = None,
     seconds: Annotated[float | None, typer.Option(help="A budget in time instead.")] = None,
