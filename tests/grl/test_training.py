@@ -24,11 +24,9 @@ from relplan.problems.agent import GroundDicts
 from relplan.problems.relational import load
 
 # For each method, a short run of several phases on SysAdmin.
-JOBS = {"paper": {"sizes": "3,4,5", "steps": 1500}}
-# For each method, what makes its phases as short as they can be.
-SHORT_PHASES = {"paper": ("relplan.grl.paper.learner.PHASE_SECONDS", 0)}
+JOBS = {"paper": {"sizes": "3,4,5", "steps": 1500}, "default": {"sizes": "3,5", "steps": 1500}}
 # Run folders in tests/stored, with their mean on SysAdmin 1 over 100 episodes of seed 0.
-STORED = {"policy-paper-1": 338.8}
+STORED = {"policy-paper-1": 338.8, "policy-default-1": 330.2}
 
 
 @pytest.fixture(scope="module", params=JOBS)
@@ -98,7 +96,9 @@ def test_resuming_after_a_stop_at_any_write_equals_an_unbroken_run(
 ):
     """Each attempt gets one write further than the last, so the stops fall on every file."""
     if short_phases:
-        monkeypatch.setattr(*SHORT_PHASES[job["method"]])
+        if job["method"] != "paper":
+            pytest.skip("only the paper's phases end by the clock")
+        monkeypatch.setattr("relplan.grl.paper.learner.PHASE_SECONDS", 0)
     replace, stops = Path.replace, 0
 
     def dying_replace(draft, target):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+import threading
 import traceback
 import types
 import typing
@@ -28,6 +29,8 @@ Generator = Callable[..., Instance]
 
 _EXAMPLE = "def ring(rng: np.random.Generator, computers: int) -> Instance"
 _TRUTHS = {"true": True, "false": False}
+# Training draws on several threads, but standard output, and perhaps a generator, is shared.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 @contextmanager
@@ -35,7 +38,7 @@ def _users_code(path: str, doing: str) -> Iterator[None]:
     """Turn an exception into an error at the last line of `path` that it passed through."""
     try:
         # What a generator prints must not end up inside a command's JSON.
-        with redirect_stdout(sys.stderr):
+        with _ONE_AT_A_TIME, redirect_stdout(sys.stderr):
             yield
     except (Exception, SystemExit) as error:
         if isinstance(error, RelplanError) and error.diagnostics[0].at:

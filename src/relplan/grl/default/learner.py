@@ -96,7 +96,7 @@ class DefaultLearner(Learner):
                 returns = together(threads, *trials)
         self._latest = DefaultPolicy(chooser, _rescaled(critic, practice.values), self.provenance)
         seconds = self.history.seconds + self._phase_seconds
-        if self._judge.is_best(policy, returns[0], returns[1], progress, seconds):
+        if self._judge.is_best(policy, returns, progress, seconds):
             self._best = policy
         self._phase, self._phase_seconds = self._phase + 1, 0.0
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from relplan.diagnostics import RelplanError
+from relplan.dl.interpretation import Interpretation
 from relplan.generators.source import InstanceSource, Size, state_facts
 from relplan.grl.default.teacher import teacher_of
 from relplan.mdp.interface import Floats
@@ -15,9 +16,13 @@ from relplan.model.problem import Problem
 from relplan.problems.relational import RelationalMDP
 
 _MOST_STAGES = 5
-# Training ends near this many facts, or at these multiples of the examples' facts or objects.
-_TOP_FACTS, _TOP_EXAMPLES = 56, np.array([3, 2])
-_TOP_CLASSICAL_SIZE = 11
+# Training ends near the first that it meets of so many facts and so many objects.
+_TOP = np.array([56, np.inf])
+_TOP_IN_EXAMPLES = np.array([3, 2])  # times the largest example's, within these:
+_LEAST_TOP, _MOST_TOP = np.array([24, 8]), np.array([400, 400])
+_TOP_CLASSICAL_SIZE = 11  # of a generator's problems, whose facts are few for their difficulty
+_MOST_ELEMENTS = 10_000  # objects and tuples, in an instance to train or validate on
+_TEACHING_TRIALS = 16
 _EARLIER_SHARE, _EXAMPLE_SHARE = 0.4, 0.15
 # Seeds from here up give the instances that measure progress, and are never trained on.
 _HELD_OUT = 2**31
@@ -28,32 +33,48 @@ class Stages:
 
     def __init__(self, source: InstanceSource, sizes: Sequence[Size] | None) -> None:
         self._source, self._automatic = source, sizes is None
-        ladder = source.ladder()
-        extents = {size: self._mean_extent(size) for size in [*ladder, *(sizes or ())]}
+        top = _TOP
+        if source.examples:
+            largest = np.max([*map(_extent, source.examples)], axis=0)
+            top = np.clip(_TOP_IN_EXAMPLES * largest, _LEAST_TOP, _MOST_TOP)
+        extents = {size: self._mean_extent(size) for size in sizes or ()}
+        ladder: list[Size] = []
+        for size in source.ladder():
+            if ladder and not self._is_workable(size):
+                break
+            ladder.append(size)
+            extents[size] = self._mean_extent(size)
         self._facts = {size: extent[0] for size, extent in extents.items()}
         if sizes is None:
-            top = np.array([_TOP_FACTS, np.inf])
-            if source.examples:
-                top = _TOP_EXAMPLES * np.max([*map(_extent, source.examples)], axis=0)
             misses = [abs(np.log(max(extents[size] / top))) for size in ladder[:-1] or ladder]
             if source.domain.classical and not source.examples:
                 misses = [abs(np.log(size[0] / _TOP_CLASSICAL_SIZE)) for size in ladder]
             places = np.linspace(0, np.argmin(misses), _MOST_STAGES).round()
             sizes = [ladder[int(place)] for place in np.unique(places)]
         self.sizes = tuple(sizes)
-        largest = max(self._facts[size] for size in self.sizes)
-        self.beyond = next((s for s in ladder if self._facts[s] > largest), self.sizes[-1])
+        most = max(self._facts[size] for size in self.sizes)
+        self.beyond = next((s for s in ladder if self._facts[s] > most), self.sizes[-1])
+        self.unteachable = self._first_unteachable(ladder[0][0])
 
-        self.unteachable = self._first_unteachable(ladder[0][0], self.beyond[0])
+    def _is_workable(self, size: Size) -> bool:
+        """A state may be small while the tuples that its dynamics or actions need are not."""
+        try:
+            world = Interpretation(self.held_out(size, 1)[0].structure)
+        except RelplanError:
+            return False
+        return sum(map(world.size, world.sorts.all)) <= _MOST_ELEMENTS
 
-    def _first_unteachable(self, least: int, most: int) -> float:
+    def _first_unteachable(self, least: int) -> int:
         """From this many facts on, it is not worth trying to solve a problem exactly."""
-        for count in range(least, most + 1):
+        taught = 0
+        for count in range(least, least + _TEACHING_TRIALS):
             with contextlib.suppress(RelplanError):
                 problems = self.held_out((count,), 2)
+                facts = [state_facts(mdp.problem) for mdp in problems]
                 if not any(map(teacher_of, problems)):
-                    return min(state_facts(mdp.problem) for mdp in problems)
-        return np.inf
+                    return min(facts)
+                taught = max(taught, *facts)
+        return taught + 1
 
     def _mean_extent(self, size: Size) -> Floats:
         drawn = (self._source.draw(size, _HELD_OUT + seed) for seed in range(4))

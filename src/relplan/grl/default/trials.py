@@ -34,20 +34,19 @@ class Judge:
         self._stages, self._history = stages, history
         self._problems: dict[Size, list[RelationalMDP]] = {}
         self.stage = 0
-        # The best policy's returns beyond the stages, and the latest's in this stage.
-        self._best, self._latest = np.zeros(0), np.zeros(0)
+        # The best policy's returns at the top size and beyond it, and the latest's in this stage.
+        self._best, self._latest = list[Floats](), np.zeros(0)
 
     def trials(self, policy: Policy) -> list[Callable[[], Floats]]:
-        """To be run for `is_best`."""
-        sizes = self._stages.sizes[self.stage], self._stages.beyond
+        """For `is_best`: in this stage, at the top size if that is another, and beyond."""
+        stages = self._stages
+        sizes = *dict.fromkeys([stages.sizes[self.stage], stages.sizes[-1]]), stages.beyond
         return [partial(_returns, policy, self._held_out(size)) for size in sizes]
 
-    def is_best(
-        self, policy: Policy, returns: Floats, beyond: Floats, progress: float, seconds: float
-    ) -> bool:
+    def is_best(self, policy: Policy, found: list[Floats], progress: float, seconds: float) -> bool:
         """Also logs the phase, and moves on a stage when it is time."""
         history, sizes = self._history, self._stages.sizes
-        size = show_size(sizes[self.stage])
+        size, returns, (top, beyond) = show_size(sizes[self.stage]), found[0], found[-2:]
         means = float(returns.mean()), float(beyond.mean())
         history.curve.append(Point(history.steps, seconds, size, *means))
         reason = _SPENT
@@ -63,9 +62,11 @@ class Judge:
         if reason != _SPENT:
             self.stage += 1
             self._latest = self.trials(policy)[0]()
-        if len(self._best) and _gain(beyond, self._best) < _CLEAR_LOSS:
+        # Where larger instances are hopeless, a policy that never tries looks best on them.
+        lost = self._best and _gain(beyond, self._best[1]) < _CLEAR_LOSS
+        if lost and _gain(top, self._best[0]) < -_CLEAR_LOSS:
             return False
-        self._best = beyond
+        self._best = [top, beyond]
         return True
 
     def _held_out(self, size: Size) -> list[RelationalMDP]:
@@ -75,11 +76,12 @@ class Judge:
         return self._problems[size]
 
     def stored(self) -> dict[str, Any]:
-        return {"stage": self.stage, "best": self._best.tolist(), "latest": self._latest.tolist()}
+        best = [returns.tolist() for returns in self._best]
+        return {"stage": self.stage, "best": best, "latest": self._latest.tolist()}
 
     def restore(self, fields: Mapping[str, Any]) -> None:
         self.stage = fields["stage"]
-        self._best, self._latest = np.array(fields["best"]), np.array(fields["latest"])
+        self._best, self._latest = [*map(np.array, fields["best"])], np.array(fields["latest"])
 
 
 def _returns(policy: Policy, problems: list[RelationalMDP]) -> Floats:
