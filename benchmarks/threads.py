@@ -1,4 +1,4 @@
-"""What a second thread adds to `evaluate`, in wall time. It needs two idle cores.
+"""What a second thread adds to `evaluate`, in wall time, as the best of nine. It needs two idle cores.
 
 Run: python benchmarks/threads.py RUN, where RUN is a policy for sysadmin.
 """
@@ -10,7 +10,7 @@ from relplan.mdp.rollouts import RandomPolicy, measure
 
 
 def compare(name, policy, mdp, episodes):
-    runs = [[measure(policy, mdp, episodes, threads=n) for n in (1, 2)] for _ in range(3)]
+    runs = [[measure(policy, mdp, episodes, threads=n) for n in (1, 2)] for _ in range(9)]
     assert len({run.returns.tobytes() for pair in runs for run in pair}) == 1
     one, two = (min(run.seconds for run in column) for column in zip(*runs, strict=True))
     print(f"| {name} | {episodes:,} | {one:.3f} | {two:.3f} | {one / two:.2f}x |", flush=True)
