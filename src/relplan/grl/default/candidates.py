@@ -12,6 +12,7 @@ from relplan.dl.fingerprints import Sample
 from relplan.dl.pool import enumerate_pool, grow_pool
 from relplan.dl.program import Program
 from relplan.dl.sampling import sample_states
+from relplan.dl.sorts import GLOBAL
 from relplan.dl.syntax import Bounded, Combination, Concept, Count, Feature, Not
 from relplan.grl.default.lessons import Lesson
 from relplan.grl.default.model import Anatomy, Model
@@ -23,7 +24,7 @@ from relplan.problems.relational import RelationalMDP
 _ENUMERATED, _ENUMERATED_COMPLEXITY = 3000, 5
 _MAX_COMPLEXITY = 24
 _FIRST_FEATURES = 28  # of a sort, or all its names if those are more
-_SEEDS, _UNIONS = 12, 3
+_SEEDS, _UNIONS = 12, 2
 _SAMPLED_LESSONS = 6
 
 
@@ -70,11 +71,17 @@ class Candidates:
                 for feature, size in zip(group, sizes, strict=True):
                     strengths[feature] = strengths.get(feature, 1e-9) + float(size)
         in_use, pool = [*strengths], self._pool.terms
-        seeds = _some(in_use, [*strengths.values()], _SEEDS, rng)
-        if "difference" in settings.constructors.families:
-            seeds = [*_unions(models), *seeds]
-        samples = [_sample(lesson) for lesson in lessons[-_SAMPLED_LESSONS:]]
-        grown = grow_pool(samples or self._samples, seeds, settings.constructors, settings.pool)
+        samples = [_sample(lesson) for lesson in lessons[-_SAMPLED_LESSONS:]] or self._samples
+        unions = _unions(models) if "difference" in settings.constructors.families else []
+        concepts = [term for term in in_use if isinstance(term, Concept) and term.sort != GLOBAL]
+        # A wide look around many seeds, and a close one around a few.
+        many = _some(in_use, [*strengths.values()], _SEEDS, rng)
+        few = [*unions, *_some(concepts, [strengths[c] * c.complexity for c in concepts], 1, rng)]
+        grown = [
+            term
+            for seeds in (many, few)
+            for term in grow_pool(samples, seeds, settings.constructors, settings.pool)
+        ]
         simple = _some(pool, [term.complexity**-2.0 for term in pool], settings.pool, rng)
         terms = dict.fromkeys([*in_use, *simple, *grown])
         return [term for term in terms if term.complexity <= _MAX_COMPLEXITY]

@@ -34,6 +34,7 @@ class Experience:
     worths: Floats  # [candidates, decisions] reward plus the next state's discounted value
     futile: Bools  # [candidates, decisions] under other noise, it did no more than NOTHING
     targets: Floats  # [decisions] for the critic
+    slips: Floats  # [decisions] the critic's error, as one step shows it
     surprise: float  # how far the critic was from them
     rounds: int  # of choice, over all decisions
 
@@ -140,7 +141,7 @@ class Episodes:
             traces = np.where(np.ptp(step.worths, axis=0) == 0, 1, self._settings.trace)
             ahead[step.lanes] = step.backups - step.values + discount * traces * ahead[step.lanes]
             errors.append(ahead[step.lanes])
-        _, states, chosen, *compared, values, _, rounds = zip(*steps, strict=True)
+        _, states, chosen, *compared, values, backups, rounds = zip(*steps, strict=True)
         met, targets = States.concatenate(states), np.concatenate(values)
         error = targets - self.critic(met) if self._teacher else np.concatenate(errors[::-1])
         candidates, worths, futile = map(np.hstack, compared)
@@ -152,6 +153,7 @@ class Episodes:
             worths,
             futile,
             targets if self._teacher else targets + error,
+            error if self._teacher else np.concatenate(backups) - targets,
             float(np.sqrt(np.mean(error**2))),
             sum(rounds),
         )

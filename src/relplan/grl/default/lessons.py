@@ -20,6 +20,7 @@ from relplan.problems.relational import RelationalMDP
 
 # A worse choice keeps this share of the better one's claim, which bounds the scores.
 _SMOOTHING = 0.005
+_SHARED_ERROR = 0.15
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Lesson:
     # The critic's targets [states], or how much each option beat each other [states, i, j].
     wanted: Reals
     weight: float
+    slips: Reals | None = None  # [states], as in `Experience`
     choices: Positions | None = None  # [states, options]
     options: Positions | None = None  # [states, options, 2 + parts]
 
@@ -45,6 +47,7 @@ class Batch(NamedTuple):
     inputs: Inputs
     wanted: Reals
     weights: Reals  # [states]
+    lessons: int
 
     def slopes(self, outputs: Reals) -> Reals:
         """Of the squared error, or of a logistic loss on each pair of options.
@@ -53,8 +56,9 @@ class Batch(NamedTuple):
         order the options by their expected worth, whatever the scale of rewards.
         """
         if self.inputs.options is None:
-            errors: Reals = (outputs - self.wanted) * self.weights
-            return errors
+            errors: Reals = ((outputs - self.wanted) * self.weights).reshape(self.lessons, -1)
+            # What a lesson's errors share changes few choices, and would drown the rest.
+            return (errors - (1 - _SHARED_ERROR) * errors.mean(axis=1, keepdims=True)).ravel()
         scores = outputs.reshape(len(self.wanted), -1)
         upsets = self.wanted * (1 - np.tanh((scores[:, :, None] - scores[:, None]) / 2))
         slopes: Reals = (upsets.sum(axis=1) - upsets.sum(axis=2)) * self.weights[:, None]
@@ -68,9 +72,12 @@ def value_lesson(
     states = experience.states.take(picked)
     inputs = encoder.inputs(model.scales, encoder.evaluator(states), states)
     targets = (experience.targets[picked] / model.unit).astype(np.float32)
+    slips = (experience.slips[picked] / model.unit).astype(np.float32)
     # Each instance pulls about equally hard, whatever its size and its rewards.
     weight = 1 / (np.sqrt(encoder.rows) * (experience.surprise / model.unit + 0.05))
-    return Lesson(experience.mdp, encoder, states, None, _by_state(inputs), targets, float(weight))
+    return Lesson(
+        experience.mdp, encoder, states, None, _by_state(inputs), targets, float(weight), slips
+    )
 
 
 def ranking_lesson(
@@ -107,7 +114,7 @@ def ranking_lesson(
     inputs = encoder.inputs(model.scales, values, states, owners, choices.ravel())
     assert inputs.options is not None
     rows, options = _by_state(inputs), inputs.options.reshape(*choices.shape, -1)
-    return Lesson(experience.mdp, encoder, states, chosen, rows, wanted, 1, choices, options)
+    return Lesson(experience.mdp, encoder, states, chosen, rows, wanted, 1, None, choices, options)
 
 
 def blur(lesson: Lesson, model: Model, amount: float, rng: np.random.Generator) -> None:
@@ -146,4 +153,5 @@ def batch_of(lessons: Sequence[Lesson], firsts: Sequence[int], each: int) -> Bat
         Inputs(rows, counts.repeat(each, axis=1), options),
         np.concatenate([lesson.wanted[part] for lesson, part in parts]),
         np.array([lesson.weight for lesson in lessons], np.float32).repeat(each),
+        len(lessons),
     )

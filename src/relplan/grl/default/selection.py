@@ -187,9 +187,12 @@ def _first_gradients(model: Model, lesson: Lesson, count: int) -> list[Reals]:
     """For each sort [states, rows, units], on the lesson's first states."""
     batch = batch_of([lesson], [0], count)
     forward = Pass(model.network, batch.inputs)
-    slopes = batch.slopes(forward.outputs)
-    if lesson.options is None:
-        slopes -= slopes.mean()  # An error that is the same all over an instance changes no choice.
+    if lesson.slips is None:
+        slopes = batch.slopes(forward.outputs)
+    else:
+        # One step's errors are less noisy than a return's, and independent along an episode. One
+        # that is the same all over an instance changes no choice.
+        slopes = (lesson.slips.mean() - lesson.slips[:count]) * batch.weights
     gradients = forward.backward(slopes, Network(model.network.shape))
     return [each.reshape(count, len(each) // count, each.shape[1]) for each in gradients]
 

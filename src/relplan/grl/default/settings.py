@@ -16,13 +16,13 @@ class Settings:
     without: tuple[str, ...] = ()  # families of constructors
     select: bool = True  # else the simplest features fill the room, and stay
     room: int = 40  # features of a sort, in each model
-    pool: int = 700  # candidates in a phase, from enumeration and again from growth
+    pool: int = 500  # candidates in a phase, from each of three sources
 
     rate: float = 3e-3
     rotate: bool = True  # else plain Adam
     blur: float = 0.4  # noise on the chooser's numeric inputs, in standard deviations
 
-    trace: float = 0.6  # lambda
+    trace: float = 0.85  # lambda
     doubt: float = 0.1  # what a choice is given the benefit of at first, in typical stakes
     shared_noise: bool = True
     teacher: bool = True
