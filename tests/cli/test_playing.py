@@ -138,6 +138,9 @@ def test_threads_change_no_return(problem):
     shared = measure(RandomPolicy(), mdp, 20_000, 0, lambda _: listeners.add(get_ident()), 3)
     assert shared.returns.tolist() == alone.returns.tolist()
     assert listeners - {get_ident()}
+    options = "--horizon", 10, "--episodes", 20_000, "--threads", 2, "--json"
+    printed = run("evaluate", *problem, "--policy", "random", *options).stdout
+    assert json.loads(printed)["results"][0]["mean"] == alone.mean
 
 
 def test_a_policy_that_may_keep_state_stays_on_the_callers_thread():

@@ -67,7 +67,8 @@ def test_instances_are_tasks_and_the_discount_changes_only_the_bound(tmp_path, m
 def test_instance_modules_stored_in_format_1_always_route(tmp_path):
     ring = network(tmp_path, "ring", [(0, 1), (1, 2), (2, 3), (3, 0)])
     stored = "--load", STORED / "modules-1" / "sysadmin.safetensors"
-    (task,) = result("sysadmin", ring, *stored, "--out", tmp_path / "run")["tasks"]
+    run("--load", STORED / "modules-1", "--out", tmp_path / "run")  # whose map must not outlive it
+    (task,) = result("sysadmin", ring, *stored, "--out", tmp_path / "run", "--force")["tasks"]
     assert task["mean"] > 0.97 * task["optimum"]
     assert figures(tmp_path / "run") == ["assignment", "partitions", "returns"]
 

@@ -66,7 +66,7 @@ def perform(run: Run, out: Path) -> Outcome:
 def _measure(policy: LearnedPolicy | str, run: Run, what: Measurement, out: Path) -> dict[str, Any]:
     mdp = RelationalMDP(read_problem(run.source, what.source))
     with threadpool_limits(1):
-        result = evaluate(policy, mdp, seed=run.seed, **what.options)
+        result = evaluate(policy, mdp, seed=run.seed, threads=run.threads, **what.options)
     figures = {name: value for name, value in result.to_json().items() if name != "instance"}
     if not isinstance(policy, str):
         figures |= {"train_steps": policy.history.steps, "train_seconds": policy.history.seconds}

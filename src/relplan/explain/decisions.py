@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from relplan.diagnostics import RelplanError
+from relplan.diagnostics import RelplanError, check_whole
 from relplan.dl.english import gloss
 from relplan.dl.interpretation import Interpretation
 from relplan.dl.sorts import GLOBAL
@@ -153,8 +152,7 @@ def explain_decision(
 ) -> Decision:
     """The decision at a `step` of the episode that `simulate` plays, with some `facts` changed."""
     for name, count in ("step", step), ("top", top):
-        if not isinstance(count, Integral) or count < 1:
-            raise RelplanError(f"{name} must be a whole number from 1, not {count!r}")
+        check_whole(name, count)
     grounds = Grounds(learned(run), instance, domain, seed)
     if len(grounds.given) > 1:
         raise RelplanError(f"a decision is made in one instance, not in {len(grounds.given)}")

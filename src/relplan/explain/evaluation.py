@@ -24,6 +24,7 @@ def evaluate(
     think: float | None = ...,
     rollouts: int | None = ...,
     progress: Progress | None = ...,
+    threads: int | None = ...,
 ) -> Evaluation: ...
 
 
@@ -36,6 +37,7 @@ def evaluate(
     think: float | None = ...,
     rollouts: int | None = ...,
     progress: Progress | None = ...,
+    threads: int | None = ...,
 ) -> Evaluations: ...
 
 
@@ -47,6 +49,7 @@ def evaluate(
     think: float | None = None,
     rollouts: int | None = None,
     progress: Progress | None = None,
+    threads: int | None = None,
 ) -> Evaluation | Evaluations:
     """The mean return with its 95% interval. Several problems give one result each."""
     problems = list(mdp) if isinstance(mdp, Iterable) else [mdp]
@@ -61,5 +64,5 @@ def evaluate(
             progress((len(results) + done) / len(problems), problems[len(results)].name)
 
     for problem in problems:
-        results.append(measure(player, problem, episodes, seed, progress and report))
+        results.append(measure(player, problem, episodes, seed, progress and report, threads))
     return results[0] if isinstance(mdp, MDP) else Evaluations(results)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from relplan.diagnostics import RelplanError, Source
+from relplan.diagnostics import RelplanError, Source, check_whole
 from relplan.domains.catalog import bundled_domains, repository_domains
 from relplan.explain.trials import LONGEST
 from relplan.generators.bundled import BUNDLED
@@ -51,8 +51,7 @@ class Grounds:
         domain: str | Path | None = None,
         seed: int = 0,
     ) -> None:
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise RelplanError(f"a seed is a whole number from 0 up, not {seed!r}")
+        check_whole("a seed", seed, 0)
         self.policy, self.seed = policy, int(seed)
         self.stored = policy.provenance.problems()
         self.given = [matching(policy.vocabulary, mdp) for mdp in self._read(instances, domain)]

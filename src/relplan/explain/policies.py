@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import os
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 
-from relplan.diagnostics import RelplanError, did_you_mean
+from relplan.diagnostics import RelplanError, check_whole, did_you_mean
 from relplan.mdp.interface import Policy
 from relplan.mdp.rollouts import NoopPolicy, RandomPolicy
 
@@ -47,6 +47,9 @@ def _find(policy: str | Path | Policy) -> Policy:
     if policy and os.path.exists(policy):  # noqa: PTH110
         from relplan.explain.rules.reader import load_rules
 
+        if Path(policy).suffix == ".safetensors":
+            hint = f"name the run's folder, {Path(policy).parent}"
+            raise RelplanError(f"{policy} is only a part of a run", hint=hint)
         return load_rules(policy)
     hint = did_you_mean(str(policy), _BUILT_IN) or _KINDS
     raise RelplanError(f"there is no policy '{policy}'", hint=hint)
@@ -57,5 +60,5 @@ def _check_budget(think: float | None, rollouts: int | None) -> None:
         raise RelplanError("give --think or --rollouts, not both")
     if think is not None and not (isinstance(think, Real) and 0 < think < math.inf):
         raise RelplanError(f"--think must be a number of seconds above 0, not {think!r}")
-    if rollouts is not None and not (isinstance(rollouts, Integral) and rollouts >= 1):
-        raise RelplanError(f"--rollouts must be a whole number from 1, not {rollouts!r}")
+    if rollouts is not None:
+        check_whole("--rollouts", rollouts)

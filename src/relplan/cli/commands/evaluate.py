@@ -17,6 +17,9 @@ def command(
     think: playing.Think = None,
     rollouts: playing.Rollouts = None,
     horizon: playing.Horizon = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The most to use (the cores, up to 4).")
+    ] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
@@ -31,7 +34,7 @@ def command(
     player = resolve_policy(policy, think, rollouts)
     mdps = [RelationalMDP(with_horizon(problem, horizon)) for problem in problems]
     with progress_bar() as progress:
-        results = evaluate(player, mdps, episodes, seed, progress=progress)
+        results = evaluate(player, mdps, episodes, seed, progress=progress, threads=threads)
     if as_json:
         print_json({"results": [result.to_json() for result in results]})
     else:

@@ -47,7 +47,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Spread a world's tasks, or a domain's instances, over a few planning modules."""
-    from relplan.modsel.modules import load_modules
+    from relplan.modsel.modules import MODULES_FILE, load_modules
     from relplan.modsel.organization import organize, route
     from relplan.problems.world import DEFAULT_WORLD
 
@@ -72,7 +72,10 @@ def command(
     if out:
         from relplan.report.module_figures import save_module_figures
 
+        replaces_a_run = (out / MODULES_FILE).exists()
         result.save(out, force)
+        if replaces_a_run and not result.world:
+            (out / "map.png").unlink(missing_ok=True)
         write_atomically(out / "cells.txt", result.describe() + "\n")
         save_module_figures(result, out)
     if as_json:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from relplan.diagnostics import RelplanError
+from relplan.diagnostics import check_whole
 from relplan.explain.grounds import Grounds, Instances, learned
 from relplan.explain.importance import with_interval
 from relplan.explain.rules.acting import Player
@@ -128,8 +127,7 @@ def distill(
     seed: int = 0,
 ) -> Distillation:
     """Fit rules on instances like those of training. `instances` are only measured on."""
-    if not isinstance(max_rules, Integral) or max_rules < 1:
-        raise RelplanError(f"max_rules must be a whole number from 1, not {max_rules!r}")
+    check_whole("max_rules", max_rules)
     grounds = Grounds(learned(run), instances, domain, seed)
     return compare(grounds, search(grounds, max_rules))
 
