@@ -1,4 +1,4 @@
-"""What a second thread adds to `evaluate`, in wall time, as the best of nine. It needs two idle cores.
+"""What a second thread adds to `evaluate`: wall time, best of nine, on two idle cores.
 
 Run: python benchmarks/threads.py RUN, where RUN is a policy for sysadmin.
 """
