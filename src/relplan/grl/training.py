@@ -25,7 +25,7 @@ from relplan.grl.learner import Job, Learner
 from relplan.grl.policy import LearnedPolicy, Provenance, refuse_unlearnable
 from relplan.grl.runs import CHECKPOINT_FILE, METHODS, POLICY_FILE, load_policy, save_policy
 from relplan.mdp.structure import Vocabulary, vocabulary_of
-from relplan.problems.reading import InstanceName
+from relplan.problems.reading import InstanceName, read_domain
 from relplan.store import load_record, refuse_overwrite, save_record
 
 _CHECKPOINT_VERSION = 1
@@ -61,8 +61,8 @@ def train(
         raise RelplanError("resuming needs the run folder, `out`")
     if out is not None and not (resume and _is_run_folder(Path(out))):
         refuse_overwrite(out, force)
+    refuse_unlearnable(read_domain(domain))
     source = instance_source(domain, examples, generator)
-    refuse_unlearnable(source.domain)
     vocabulary = vocabulary_of(source.domain)
     job = Job(
         source,

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, permutations
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +15,18 @@ from relplan.dl.pool import enumerate_pool, grow_pool
 from relplan.dl.program import Program
 from relplan.dl.sampling import sample_states
 from relplan.dl.sorts import GLOBAL
-from relplan.dl.syntax import Bounded, Combination, Concept, Count, Feature, Not
+from relplan.dl.syntax import (
+    Bounded,
+    Combination,
+    Concept,
+    Count,
+    Feature,
+    Inverse,
+    Nearest,
+    Not,
+    Relation,
+    Term,
+)
 from relplan.grl.default.lessons import Lesson
 from relplan.grl.default.model import Anatomy, Model
 from relplan.grl.default.network import Network
@@ -26,6 +39,8 @@ _MAX_COMPLEXITY = 24
 _FIRST_FEATURES = 28  # of a sort, or all its names if those are more
 _SEEDS, _UNIONS = 12, 2
 _SAMPLED_LESSONS = 6
+_PAIRED_ROLES, _PAIRED_CONCEPTS = 3, 8
+Item = TypeVar("Item")
 
 
 class Candidates:
@@ -83,7 +98,8 @@ class Candidates:
             for term in grow_pool(samples, seeds, settings.constructors, settings.pool)
         ]
         simple = _some(pool, [term.complexity**-2.0 for term in pool], settings.pool, rng)
-        terms = dict.fromkeys([*in_use, *simple, *grown])
+        paired = _over_pairs(strengths, settings.constructors.families, rng)
+        terms = dict.fromkeys([*in_use, *simple, *grown, *paired])
         return [term for term in terms if term.complexity <= _MAX_COMPLEXITY]
 
 
@@ -108,9 +124,33 @@ def _unions(models: Sequence[Model]) -> list[Feature]:
     return sorted(likeness, key=lambda union: -likeness[union])[:_UNIONS]
 
 
+def _over_pairs(
+    strengths: Mapping[Feature, float], families: frozenset[str], rng: np.random.Generator
+) -> Iterator[Feature]:
+    """Distances to, and counts of, what two concepts in use say together.
+
+    As with a union, a network works out the pair for itself, so growth alone never gets there.
+    """
+    parts: defaultdict[Term, float] = defaultdict(float)
+    for feature, strength in strengths.items():
+        for part in feature.walk():
+            parts[part] += strength
+    roles = [part for part in parts if isinstance(part, Relation | Inverse)]
+    for role in _some(roles, [parts[role] for role in roles], _PAIRED_ROLES, rng):
+        concepts = [p for p in parts if isinstance(p, Concept) and p.sort == role.target]
+        concepts = _some(concepts, [parts[each] for each in concepts], _PAIRED_CONCEPTS, rng)
+        pairs = [*concepts, *(Combination("and", *pair) for pair in combinations(concepts, 2))]
+        if "difference" in families:
+            pairs += [Combination("but not", *pair) for pair in permutations(concepts, 2)]
+        if role.sort == role.target and "nearest" in families:
+            yield from (Nearest(role, pair) for pair in pairs)
+        if "counts" in families:
+            yield from (Count(role, pair) for pair in pairs[:: 1 + (role.sort == role.target)])
+
+
 def _some(
-    terms: Sequence[Feature], weights: Sequence[float], count: int, rng: np.random.Generator
-) -> list[Feature]:
+    terms: Sequence[Item], weights: Sequence[float], count: int, rng: np.random.Generator
+) -> list[Item]:
     order = np.argsort(rng.exponential(size=len(terms)) / np.array(weights))
     return [terms[index] for index in order[:count]]
 

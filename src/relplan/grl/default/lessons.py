@@ -56,9 +56,10 @@ class Batch(NamedTuple):
         order the options by their expected worth, whatever the scale of rewards.
         """
         if self.inputs.options is None:
-            errors: Reals = ((outputs - self.wanted) * self.weights).reshape(self.lessons, -1)
+            errors = ((outputs - self.wanted) * self.weights).reshape(self.lessons, -1)
             # What a lesson's errors share changes few choices, and would drown the rest.
-            return (errors - (1 - _SHARED_ERROR) * errors.mean(axis=1, keepdims=True)).ravel()
+            errors -= (1 - _SHARED_ERROR) * errors.mean(axis=1, keepdims=True)
+            return errors.ravel()
         scores = outputs.reshape(len(self.wanted), -1)
         upsets = self.wanted * (1 - np.tanh((scores[:, :, None] - scores[:, None]) / 2))
         slopes: Reals = (upsets.sum(axis=1) - upsets.sum(axis=2)) * self.weights[:, None]

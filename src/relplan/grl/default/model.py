@@ -128,7 +128,7 @@ class Encoder:
         world = evaluator.interpretation
         self._counts = np.array([[world.size(sort)] for sort in anatomy.sorts])
         self.rows = int(self._counts[: anatomy.pooled].sum())
-        self._clocks = _clocks(mdp)
+        self._clocks, self._head_sorts = _clocks(mdp), anatomy.shape([0]).head_sorts
 
         # Each choice as one of `Inputs.options`.
         parts = max(map(len, anatomy.parts.values()))
@@ -170,6 +170,13 @@ class Encoder:
             places = np.arange(len(owners)) - owners.searchsorted(owners)
             np.copyto(options[:, 2], places, where=self._sorts[choices] >= anatomy.pooled)
         return Inputs(rows, counts, options)
+
+    def arguments(
+        self, index: int, owners: Positions, choices: Positions
+    ) -> tuple[Positions, Positions]:
+        """The state and the element of each of the options' parts that is of this sort."""
+        options, parts = (self._head_sorts[self.kinds[choices]] == index).nonzero()
+        return owners[options], self._options[choices[options], 2 + parts]
 
     def of_sort(
         self, index: int, values: FeatureValues, owners: Positions | None, choices: Positions | None

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relplan.dl.evaluator import Evaluator
-from relplan.dl.syntax import Feature
+from relplan.dl.syntax import Feature, ValueKind
+from relplan.grl.default.layers import Positions
 from relplan.grl.default.model import UNSCORED, Anatomy, Encoder, Model
 from relplan.grl.default.network import Pass
 from relplan.grl.policy import FeatureValues, LearnedPolicy, Provenance, Reals, Scorer, matching
@@ -19,6 +20,7 @@ from relplan.problems.relational import RelationalMDP
 
 # The score of a legal choice that changes nothing.
 LAST_RESORT = -1e30
+_NEAR = 4
 
 
 class DefaultPolicy(LearnedPolicy):
@@ -65,14 +67,42 @@ class Chooser(Scorer):
         super().__init__(policy, mdp)
         self.model = policy.chooser
         self.encoder = Encoder(self.model.anatomy, mdp, self.evaluator)
+        self._distances = {
+            index: rows
+            for index, group in enumerate(self.model.features[: self.model.anatomy.pooled])
+            if index and (rows := [i for i, f in enumerate(group) if f.kind is ValueKind.DISTANCE])
+        }
         self.scored = (self.encoder.kinds != UNSCORED)[:, None]
 
     def score(self, values: FeatureValues, states: States, legal: Bools) -> Reals:
         owners, choices = (legal & self.scored).T.nonzero()
+        if 2 * len(owners) < legal.size:
+            values = self._brought_near(values, owners, choices)
         inputs = self.encoder.inputs(self.model.scales, values, states, owners, choices)
         scores = np.where(legal, np.float32(LAST_RESORT), np.float32(-np.inf))
         scores[choices, owners] = Pass(self.model.network, inputs).outputs
         return scores
+
+    def _brought_near(
+        self, values: FeatureValues, owners: Positions, choices: Positions
+    ) -> FeatureValues:
+        """Shorten distances that are long from all that the legal choices mention.
+
+        Which neighbour is closer matters as much at 40 steps as at 6, but as inputs 40 and 41 are
+        nearly equal, and training never met them.
+        """
+        values = dict(values)
+        for index, rows in self._distances.items():
+            sort = self.model.anatomy.sorts[index]
+            states, elements = self.encoder.arguments(index, owners, choices)
+            distances = values[sort][rows]
+            least = np.full((len(rows), distances.shape[2]), np.inf, np.float32)
+            np.minimum.at(least.T, states, distances[:, elements, states].T)
+            excess = np.where(least < np.inf, least - _NEAR, 0).clip(0)[:, None]
+            if excess.any():
+                values[sort] = values[sort].copy()
+                values[sort][rows] = np.maximum(distances - excess, distances.clip(max=_NEAR - 1))
+        return values
 
 
 class Critic:
