@@ -16,6 +16,7 @@ from relplan.grl.default.scales import fit_scales, scaled
 from relplan.grl.default.stages import Stages
 from relplan.grl.default.teacher import teacher_of
 from relplan.mdp.interface import NOTHING, Actions
+from relplan.mdp.rollouts import interval
 from relplan.problems.relational import RelationalMDP
 
 COURIER = Path(__file__).parents[2] / "examples" / "courier"
@@ -41,8 +42,9 @@ def test_a_short_run_is_near_the_exact_optimum(sysadmin):
 
 def test_it_carries_over_to_a_network_many_times_larger(sysadmin):
     mdp = RelationalMDP(instance_source("sysadmin").draw((300,), 1))
-    learned, random = (relplan.evaluate(each, mdp, 50) for each in (sysadmin, "random"))
-    assert learned.mean - learned.ci95 > random.mean + random.ci95
+    learned, random = (relplan.evaluate(each, mdp, 100) for each in (sysadmin, "random"))
+    gains = learned.returns - random.returns
+    assert gains.mean() > 2 * interval(gains)
 
 
 def test_it_learns_to_move_on_a_graph_from_two_examples(courier):

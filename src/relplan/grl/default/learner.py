@@ -105,11 +105,13 @@ class DefaultLearner(Learner):
         end = min(1.0, (int(self.progress * self._phases) + 1) / self._phases)
         setting = self._stages, self._judge.stage, self._most_episodes, self._settings
         practice = Practice(self._latest, *setting, rng)
-        while self.progress < end and self._work < most_work:
+        while True:
             effort = practice.round(threads, min(self.progress, 1))
             self.history.steps += effort.decisions
             self._work += effort.work
             self._phase_seconds = time.perf_counter() - started
+            if self.progress >= end or self._work >= most_work:
+                break
         practice.round(threads, min(self.progress, 1), playing=False)
         return practice
 
