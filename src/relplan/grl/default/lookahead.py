@@ -13,7 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relplan.grl.default.model import learning_discount
+from relplan.grl.default.idling import stalling
+from relplan.grl.default.model import learning_discount, steps_to_go
 from relplan.grl.default.policy import LAST_RESORT, DefaultPolicy
 from relplan.grl.policy import Reals, choose, rounds_of_choice
 from relplan.kernels.random import Purpose, derive, step_key
@@ -34,6 +35,7 @@ _FIRST_GLANCES, _SECOND_GLANCES, _LONG = 0.4, 0.25, 0.35  # shares of the rollou
 # A proposal that the policy scores lower by 1 must win by this many standard errors.
 _TRUST = 0.15
 _MOST_DISTRUST = 6  # in scores
+_LUCKY = 1.5  # standard errors
 _MOST_FACTS = 2**18  # in one batch of rollouts
 _TIME_USED = 0.93
 
@@ -58,8 +60,8 @@ class Thinking:
 
 class _Search:
     def __init__(self, thinking: Thinking, mdp: MDP) -> None:
-        self._mdp, self._seconds = mdp, thinking.seconds
         self._chooser, self._critic = thinking.policy.scorer(mdp), thinking.policy.valuer(mdp)
+        self._mdp, self._seconds = self._chooser.mdp, thinking.seconds
         self._discount = learning_discount(mdp)
         self._rollouts = float(thinking.rollouts or 64)
         self._most_lanes = max(_PROPOSALS, _MOST_FACTS // self._critic.encoder.rows // 8)
@@ -129,12 +131,15 @@ class _Search:
 
         depth = round(math.sqrt(self._rollouts) / 3)
         if depth > 1 and time.perf_counter() < self._deadline:
-            long_means, long_errors = _advantages(self._worths(state, sets, long_share, depth))
+            returns = self._worths(state, sets, long_share, depth)
+            long_means, long_errors = _advantages(returns)
             # What luck does not explain of their disagreement is taken to be the critic's error.
             luck = np.mean(long_errors**2)
             bias = max(np.var(long_means - means, ddof=1) - luck, 0.1 * luck)
             share = (bias + errors**2) / (bias + errors**2 + luck + 1e-30)
             means, errors = means + share * (long_means - means), np.sqrt(share * luck)
+            # Where the critic is out of its depth, the policy's choice stands unless well beaten.
+            means -= _drift(glances[0], returns[0]) * np.minimum(-scores[finalists], 1)
         return int(finalists[np.argmax(means - doubts * (errors + 1e-6 * np.abs(glances).max()))])
 
     def _worths(self, state: States, sets: Indices, share: float, depth: int) -> Floats:
@@ -155,13 +160,25 @@ class _Search:
     def _roll_out(self, states: States, sets: Indices, depth: int) -> Floats:
         mdp, weight = self._mdp, self._discount
         left = mdp.horizon - int(states.steps[0])
+        before = states.copy()
         returns = mdp.step(states, Actions(sets), False).copy()
+        # Lookahead would put the matter off again at the next step, and so for ever.
+        stalls = stalling(mdp, before, sets, states, returns)
+        for_ever = returns[stalls] * steps_to_go(mdp, before.steps[stalls])
         for _ in range(min(depth, left) - 1):
             if time.perf_counter() > self._deadline or states.done.all():
                 break
             returns += weight * mdp.step(states, Actions(choose(mdp, states, self._chooser)), False)
             weight *= self._discount
-        return returns + weight * self._critic(states)
+        returns += weight * self._critic(states)
+        returns[stalls] = for_ever
+        return returns
+
+
+def _drift(glances: Floats, returns: Floats) -> float:
+    """How far, beyond luck, the critic's values move as the policy plays. True ones would not."""
+    luck = math.sqrt(glances.var() / len(glances) + returns.var() / len(returns))
+    return max(0.0, abs(float(returns.mean() - glances.mean())) - _LUCKY * luck)
 
 
 def _advantages(worths: Floats) -> tuple[Floats, Floats]:
