@@ -112,7 +112,7 @@ def on_large(policy, domain, paths, options):
     return (
         *ours,
         f"{sum(map(bool, lengths))}/{len(peers)}",
-        f"{median:.2f}" if median < 0.99 * options.peer_seconds else f"over {options.peer_seconds:g}",
+        f"{median:.2f}" if any(lengths) else f"over {options.peer_seconds:g}",
         f"{statistics.mean(ratios):.2f}" if ratios else "",
     )
 
