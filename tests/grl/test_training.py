@@ -121,7 +121,9 @@ def test_resuming_after_a_stop_at_any_write_equals_an_unbroken_run(
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.usefixtures("finished")
 def test_a_signal_leaves_a_usable_policy_that_resumes(job, tmp_path, stop):
+    """Each run is a command of its own, with kernels from the cache that `finished` has filled."""
     job, out = {**job, "steps": 5 * job["steps"]}, tmp_path / "run"
     # A shell's background jobs inherit an ignored SIGINT.
     code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
@@ -138,9 +140,10 @@ def test_a_signal_leaves_a_usable_policy_that_resumes(job, tmp_path, stop):
         assert "Traceback" not in errors
     partial = load_policy(out)
     assert measure(partial, load("sysadmin", 1), 2).steps == 80
-    assert run(arguments(job, out, "--resume")).exit_code == 0
+    subprocess.run([*command, "--resume"], check=True)
+    subprocess.run([sys.executable, "-c", code, *arguments(job, tmp_path / "whole")], check=True)
     assert partial.history.steps < load_policy(out).history.steps
-    assert essence(load_policy(out)) == essence(train("sysadmin", **job))
+    assert essence(load_policy(out)) == essence(load_policy(tmp_path / "whole"))
 
 
 def test_resuming_a_finished_run_changes_nothing(job, copy):
