@@ -17,7 +17,8 @@ from relplan import store
 from relplan.cli.app import app
 from relplan.diagnostics import RelplanError
 from relplan.domains.catalog import domain_path, numbered_instances
-from relplan.grl.runs import CHECKPOINT_FILE, LOG_FILE, POLICY_FILE, VERSION, load_policy
+from relplan.grl.policy import LOG_FILE, POLICY_FILE, VERSION
+from relplan.grl.runs import CHECKPOINT_FILE, load_policy
 from relplan.grl.training import train
 from relplan.mdp.rollouts import measure
 from relplan.problems.agent import GroundDicts

@@ -13,6 +13,7 @@ from typing import ClassVar, Literal, NamedTuple, TypeVar, dataclass_transform
 
 from relplan.diagnostics import RelplanError
 from relplan.dl.sorts import GLOBAL, Sort, sort_name
+from relplan.model.notebook import html_table
 
 Class = TypeVar("Class", bound=type)
 
@@ -80,9 +81,8 @@ class Term:
         return same_class and (self.text, self.sort) == (other.text, other.sort)  # type: ignore[attr-defined]
 
     def _repr_html_(self) -> str:
-        from relplan.dl.wording import terms_html
-
-        return terms_html([self])
+        row = self.complexity, sort_name(self.sort), self.text
+        return html_table(("complexity", "sort", "expression"), [row])
 
 
 class Concept(Term):

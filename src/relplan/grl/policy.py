@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -24,9 +25,13 @@ from relplan.mdp.structure import Vocabulary
 from relplan.model.problem import Domain, Kind, Problem
 from relplan.problems.reading import read_sources
 from relplan.problems.relational import RelationalMDP, load
+from relplan.store import refuse_overwrite, save_record, write_atomically
 
 if TYPE_CHECKING:
     from relplan.problems.agent import Agent
+
+POLICY_FILE, LOG_FILE = "policy.safetensors", "run.json"
+VERSION = 1
 
 Reals = NDArray[np.float32]
 # For each sort, [features, elements, batch].
@@ -123,9 +128,25 @@ class LearnedPolicy(ABC):
         return Agent(self, load(domain, instance))
 
     def save(self, folder: str | Path, force: bool = False) -> None:
-        from relplan.grl.runs import save_policy
-
-        save_policy(self, folder, force)
+        """Write the run folder that `load_policy` opens."""
+        refuse_overwrite(folder, force)
+        own_fields, arrays = self.stored()
+        described = {
+            "method": self.method,
+            "job": self.provenance.job,
+            "features": [str(feature) for feature in self.features],
+            "history": self.history.to_json(),
+        }
+        fields = {
+            **described,
+            "vocabulary": self.vocabulary.to_json(),
+            "domain": self.provenance.domain_text,
+            "instances": self.provenance.instance_texts,
+            "network": own_fields,
+        }
+        save_record(Path(folder, POLICY_FILE), "policy", VERSION, fields, arrays)
+        log = json.dumps({"version": VERSION, **described}, indent=1)
+        write_atomically(Path(folder, LOG_FILE), log + "\n")
 
     def __repr__(self) -> str:
         counts = f"{len(self.features)} features, {self.history.steps:,} steps"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from relplan.mdp.interface import Floats, Indices
 from relplan.model.problem import Domain, Fluent, Kind, ObjectType
@@ -18,6 +19,23 @@ class Vocabulary:
 
     types: tuple[ObjectType, ...]
     fluents: tuple[Fluent, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "types": [[each.name, each.parent, each.values] for each in self.types],
+            "fluents": [[f.name, f.kind.value, f.parameters, f.range] for f in self.fluents],
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        types = (
+            ObjectType(name, parent, tuple(values)) for name, parent, values in stored["types"]
+        )
+        fluents = (
+            Fluent(name, Kind(kind), tuple(parameters), value_range)
+            for name, kind, parameters, value_range in stored["fluents"]
+        )
+        return cls(tuple(types), tuple(fluents))
 
 
 def vocabulary_of(domain: Domain) -> Vocabulary:
