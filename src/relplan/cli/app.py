@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -70,4 +71,10 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
-    app(prog_name="relplan")
+    # Imports and parsers make many objects and few cycles. Searching them, as they come and once
+    # more at exit, would take a quarter of a short command's time.
+    gc.set_threshold(30_000, 2, 2)
+    try:
+        app(prog_name="relplan")
+    finally:
+        gc.freeze()

@@ -69,7 +69,7 @@ class Chooser:
                 withdraw(offered, chosen, self.slots, self._room if room is None else room)
         if self._classical and offered[NOTHING].any():
             # Only at a dead end may a step pass with no action.
-            offered[NOTHING] &= ~offered[1:].any(axis=0)
+            offered[NOTHING] &= _count_offers(offered) == 1
         return offered
 
     def random(
@@ -77,8 +77,7 @@ class Chooser:
     ) -> tuple[Bools, Indices]:
         """Whether a legal set was found for each episode, and the sets."""
         if self.max_choices <= 1 and (self._has_joint or self._classical):
-            offered = self.legal(states, None, amounts, room)
-            return np.asarray(offered.any(axis=0)), self._draw(states, offered, 1)
+            return _draw_one(states.streams, states.steps, self.legal(states, None, amounts, room))
         if self._has_joint:
             return self._jointly_random(self._setting(states, amounts, room))
         allowed = self.guarded(states) if self._has_guards else _ALL
@@ -156,6 +155,32 @@ class Chooser:
         options = np.arange(len(self.slots), dtype=np.int32)
         used = _draw_sets(states.streams, states.steps, allowed, self.slots, options, sets[:most])
         return sets[: max(used, 1)]
+
+
+@kernel
+def _count_offers(offered: Bools) -> Indices:
+    """numpy takes many times as long to sum many short rows."""
+    counts = np.zeros(offered.shape[1], np.int32)
+    for choice in range(len(offered)):
+        for episode in range(len(counts)):
+            counts[episode] += offered[choice, episode]
+    return counts
+
+
+@kernel
+def _draw_one(streams: NDArray[np.uint64], steps: Indices, offered: Bools) -> tuple[Bools, Indices]:
+    """Whether anything is on offer, and the first draw of `_draw_sets`, made a row at a time."""
+    to_pass = _count_offers(offered)
+    found, picks = to_pass > 0, np.zeros(len(steps), np.int32)
+    for episode in range(len(steps)):
+        key = step_key(streams[episode], steps[episode], _POLICY)
+        to_pass[episode] = uniform(key, 0) * to_pass[episode] if found[episode] else -1
+    for choice in range(len(offered)):
+        for episode in range(len(steps)):
+            left = np.int32(to_pass[episode] - offered[choice, episode])
+            to_pass[episode] = left
+            picks[episode] += left >= 0
+    return found, picks.reshape(1, len(steps))
 
 
 @kernel

@@ -20,9 +20,11 @@ from relplan.model.notebook import html_table
 MAX_EPISODES = 10**7
 _MAX_THREADS = 4
 # Threads gain only where a step's kernels far outlast its Python, which holds the GIL.
-_MAX_BATCH = 8192
+_MAX_BATCH = 16_384
 # Keeps a batch of a large instance, with a policy's features of it, within a few hundred MB.
 _BATCH_FACTS = 2**18
+# A policy that reads no features takes only a few bytes a fact.
+_BARE_BATCH_FACTS = 2**21
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Evaluations(tuple[Evaluation, ...]):
 
 class NoopPolicy:
     is_thread_safe = True
+    batch_facts = _BARE_BATCH_FACTS
 
     def actor(self, mdp: MDP) -> Actor:
         return lambda states: Actions(np.zeros((1, len(states)), np.int32))
@@ -73,9 +76,16 @@ class NoopPolicy:
 
 class RandomPolicy:
     is_thread_safe = True
+    batch_facts = _BARE_BATCH_FACTS
 
     def actor(self, mdp: MDP) -> Actor:
         return mdp.random_actions
+
+
+def state_size(mdp: MDP) -> int:
+    """Its facts and its choices."""
+    start = mdp.reset(1)
+    return len(start.flags) + len(start.numbers) + mdp.choice_count
 
 
 def play(mdp: MDP, actor: Actor, states: States, check: bool = True) -> Floats:
@@ -106,8 +116,8 @@ def measure(
     warm_up = mdp.reset(1, seed)
     if mdp.horizon and not warm_up.done.all():
         mdp.step(warm_up, actor(warm_up))
-    facts = len(warm_up.flags) + len(warm_up.numbers) + mdp.choice_count
-    batch = min(_MAX_BATCH, max(16, getattr(policy, "batch_facts", _BATCH_FACTS) // facts))
+    batch_facts = getattr(policy, "batch_facts", _BATCH_FACTS)
+    batch = min(_MAX_BATCH, max(16, batch_facts // state_size(mdp)))
     if episodes > batch:
         # An even number of equal batches keeps two threads busy to the end.
         batch = math.ceil(episodes / (2 * math.ceil(episodes / (2 * batch))))

@@ -162,7 +162,7 @@ class RelationalMDP(MDP):
             actions = Actions(choices)
         else:
             found, actions = self.amounts.random(states)
-        if not (found | states.done).all():
+        if not (found.all() or (found | states.done).all()):
             step = states.steps[np.argmin(found | states.done)] + 1
             raise SimulationError(
                 f"no legal action was found at step {step} of {self.name}",
