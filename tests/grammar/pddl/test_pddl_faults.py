@@ -64,6 +64,11 @@ def test_faults_in_a_domain(old, new, cause):
     [
         ("(here mill)", "(here §mil)", "unknown object 'mil'; did you mean 'mill'"),
         ("(here mill)", "(here §note)", "needs type place here, but note has letter"),
+        ("(here mill)", "(road\tmill  §frm )", "unknown object 'frm'"),
+        ("(here mill)", "(§hear mill)", "unknown predicate 'hear'; did you mean 'here'"),
+        ("(here mill)", "(not §here)", "unexpected 'here': expected '('"),
+        ("(here mill)", "(here mill) §here", "unexpected 'here': expected '(' or ')';"),
+        ("(here mill)", "(not (here mill)) (§here mill)", "(here mill) is given two values"),
         ("(here mill)", "(§here)", "takes 1 argument, not 0"),
         ("(here mill)", "(here mill) (not (§here mill))", "(here mill) is given two values"),
         ("(here mill)", "(§at 10 (here mill))", "timed initial literals"),
@@ -77,6 +82,11 @@ def test_faults_in_a_domain(old, new, cause):
 )
 def test_faults_in_a_problem(old, new, cause):
     assert cause in only_fault(COURIER, edited(ROUND, old, new))
+
+
+def test_facts_read_the_same_however_they_are_spaced():
+    spread = ROUND.replace("(", "( ").replace(" ", "\n")
+    assert reading(COURIER, spread).sound_problem() == reading(COURIER, ROUND).sound_problem()
 
 
 def test_files_in_the_wrong_place():

@@ -7,13 +7,15 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from relplan.diagnostics import Source
+from lark import Token
+
+from relplan.diagnostics import Location, Source
 from relplan.grammar.faults import Faults
 from relplan.grammar.pddl.declarations import Declarations
 from relplan.grammar.pddl.domain import PddlDomain, goal_literals_hold
 from relplan.grammar.pddl.formulas import FormulaReader, all_of, substituted
 from relplan.grammar.pddl.names import HAS_GOAL_FORMULA, NEGATED_GOAL, TOTAL_COST
-from relplan.grammar.pddl.syntax import Form, parts, sections
+from relplan.grammar.pddl.syntax import Form, parts, sections, unfolded
 from relplan.model.expressions import (
     Aggregation,
     Aggregator,
@@ -108,24 +110,46 @@ def _check_headings(form: Form, domain: PddlDomain, reader: FormulaReader) -> No
 def _start(form: Form, reader: FormulaReader) -> list[Fact]:
     """Each fact that holds, once."""
     stated: dict[tuple[str, tuple[str, ...]], Fact] = {}
-    for element in (each for part in sections(form, "init") for each in sections(part, "init_el")):
+    for element in (each for part in sections(form, "init") for each in parts(part)[1:]):
         if reader.faults.full:
             break
-        head, *rest = parts(element)
-        value: Value
-        if not rest:
-            *negation, atom = parts(head)
-            reference, value = reader.atom(atom, {}), not negation
-        elif parts(rest[0]) == [TOTAL_COST]:
+        if (fact := _stated(element, reader)) is None:
             continue
-        else:
-            reference, value = reader.function(rest[0], {}), reader.number(rest[1])
-        fact = Fact(reference.name, _names(reference.arguments), value, at=reference.at)
         first = stated.setdefault((fact.fluent, fact.arguments), fact)
-        if first.value != value and first.at:
+        if first.value != fact.value and first.at:
             message = f"({' '.join([fact.fluent.lower(), *fact.arguments])}) is given two values"
             reader.faults.error(message, fact.at, f"the first is at {first.at}")
     return [fact for fact in stated.values() if fact.value]
+
+
+def _stated(element: Form | Token, reader: FormulaReader) -> Fact | None:
+    """None for the total cost, whose start is ignored."""
+    value: Value
+    if isinstance(element, Token):
+        if fact := _sound_fact(element, reader):
+            return fact
+        reference, value = reader.atom(unfolded(element), {}), True
+    elif len(inside := parts(element)) == 1:
+        *negation, atom = parts(inside[0])
+        reference, value = reader.atom(atom, {}), not negation
+    elif parts(inside[1]) == [TOTAL_COST]:
+        return None
+    else:
+        reference, value = reader.function(inside[1], {}), reader.number(inside[2])
+    return Fact(reference.name, _names(reference.arguments), value, at=reference.at)
+
+
+def _sound_fact(token: Token, reader: FormulaReader) -> Fact | None:
+    """The quick way to read a FACT token. None leaves it to the way that names its fault."""
+    name, *objects = token[1:-1].split()
+    signature = reader.declared.predicates.get(name)
+    if signature is None or len(objects) != len(signature.types):
+        return None
+    for each, wanted in zip(objects, signature.types, strict=True):
+        if each not in reader.objects or not reader.declared.covers(wanted, reader.objects[each]):
+            return None
+    at = Location(reader.source, token.line or 1, (token.column or 1) + 1)
+    return Fact(signature.name, tuple(objects), at=at)
 
 
 def _names(terms: Iterable[Expression]) -> tuple[str, ...]:

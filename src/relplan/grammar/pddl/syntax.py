@@ -102,7 +102,7 @@ def _report(
     position = error.pos_in_stream or 0
     word = "".join(_WORD.findall(source.text, position, position + 60)[:1])
     names = error.allowed if isinstance(error, UnexpectedCharacters) else error.accepts
-    spelled = {each.name: each.pattern.value for each in _parser().terminals}
+    spelled = {each.name: each.pattern.value for each in _parser().terminals if each.name != "FACT"}
     keywords = [spelled[name] for name in names or () if name in spelled and name not in _WORDS]
     expected = [*(_WORDS[name] for name in _WORDS if name in names), *map(repr, sorted(keywords))]
     message = f"unexpected {word!r}: expected {' or '.join(expected)}"
@@ -117,6 +117,15 @@ def _place(source: Source, position: int) -> Location:
 def parts(form: Form) -> list[Any]:
     """A form's words and inner forms, without its brackets."""
     return [part for part in form.children if getattr(part, "type", "") not in ("LPAR", "RPAR")]
+
+
+def unfolded(fact: Token) -> Form:
+    """A FACT token as the atom that it stands for."""
+    words = (
+        Token("NAME", word[0], line=fact.line, column=(fact.column or 1) + word.start())
+        for word in re.finditer(r"[^\s()]+", fact)
+    )
+    return Tree("atomic_formula_name", [*words])
 
 
 def sections(form: Form, rule: str) -> list[Form]:
