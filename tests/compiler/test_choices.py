@@ -6,6 +6,7 @@ import numpy as np
 import pyRDDLGym
 import pytest
 
+from relplan.compiler.choices import _draw_one, _draw_sets
 from relplan.diagnostics import RelplanError
 from relplan.domains.catalog import domain_path, numbered_instances, repository_names
 from relplan.generators.files import generate
@@ -166,3 +167,15 @@ def test_pyrddlgym_allows_the_same_actions_in_the_corpus(domain):
     if "action-preconditions" not in domain_path(domain).read_text(errors="replace"):
         pytest.skip("pyRDDLGym ignores state-action-constraints")
     assert_pyrddlgym_agrees(domain, 10)
+
+
+@pytest.mark.parametrize("batch", [1, 7, 300])
+def test_a_lone_draw_is_the_first_of_a_set(batch):
+    rng, choices = np.random.default_rng(batch), np.arange(40, dtype=np.int32)
+    offered = rng.random((len(choices), batch)) < rng.choice([0.5, 0.05, 0], batch)
+    streams, steps = rng.integers(2**63, size=batch, dtype=np.uint64), np.ones(batch, np.int32)
+    sets = np.zeros((1, batch), np.int32)
+    _draw_sets(streams, steps, offered, choices, choices.copy(), sets)
+    found, picks = _draw_one(streams, steps, offered)
+    assert picks.tolist() == sets.tolist()
+    assert found.tolist() == offered.any(axis=0).tolist()

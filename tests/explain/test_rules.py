@@ -12,8 +12,9 @@ from relplan.dl.sampling import sample_states
 from relplan.explain.episodes import simulate
 from relplan.explain.evaluation import evaluate
 from relplan.explain.rules.acting import Lists, Player
+from relplan.explain.rules.policy import Rules
 from relplan.explain.rules.reader import RulesFile, load_rules
-from relplan.explain.rules.syntax import Condition, Preference, Probe, Rule, Rules
+from relplan.explain.rules.syntax import Condition, Preference, Probe, Rule
 from relplan.generators.files import generate
 from relplan.mdp.structure import vocabulary_of
 from relplan.problems.features import feature_values

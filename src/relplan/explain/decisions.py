@@ -14,18 +14,17 @@ from relplan.dl.english import gloss
 from relplan.dl.interpretation import Interpretation
 from relplan.dl.sorts import GLOBAL
 from relplan.dl.syntax import Concept, Feature
+from relplan.explain.arguments import choices_of, elements_of, subjects
 from relplan.explain.episodes import Stepper
 from relplan.explain.grounds import Grounds, Instances, learned
-from relplan.explain.rules.acting import choices_of, elements_of
-from relplan.explain.rules.lessons import UNSCORED, subjects
-from relplan.explain.scrambling import TIE, Group, Scrambler
+from relplan.explain.rules.lessons import UNSCORED
+from relplan.explain.scrambling import TIE, Group, Scrambler, batches
 from relplan.grl.policy import FeatureValues, LearnedPolicy, Round, Scorer, rounds_of_choice
 from relplan.mdp.interface import NOTHING, Floats, States
 from relplan.model.notebook import html_table
-from relplan.problems.names import Settings
+from relplan.problems.settings import Settings
 
 _DRAWS = 8
-_GROUPS_A_BATCH = 32
 _REASONS = 3
 _LEAST_SHARE = 0.05  # of the lead, for a reason
 
@@ -215,8 +214,7 @@ def _scores_without(
 ) -> Floats:
     """[groups, choices]: mean scores when the group cannot tell objects or states apart."""
     means = [np.zeros((0, len(choices)))]
-    for first in range(0, len(groups), _GROUPS_A_BATCH):
-        some = groups[first : first + _GROUPS_A_BATCH]
+    for some in batches(scorer.mdp, groups, _DRAWS):
         copies = np.zeros(len(some) * _DRAWS, np.intp)
         states = state.take(copies)
         values = scorer.evaluator(states, current.chosen[:, copies])

@@ -12,7 +12,7 @@ from relplan.explain.episodes import Stepper
 from relplan.mdp.interface import States
 from relplan.model.problem import Value
 from relplan.problems.features import feature_value
-from relplan.problems.names import settings_text
+from relplan.problems.settings import settings_text
 
 HELP = """\
   ACTION, ...    take a step: reboot(c1), (stack a b), speed = 2.5, noop, or numbers from `legal`

@@ -11,8 +11,8 @@ from relplan.explain.policies import resolve_policy
 from relplan.mdp.interface import Actions, Policy, States
 from relplan.model.notebook import html_table
 from relplan.model.problem import Value
-from relplan.problems.names import Settings, settings_text
 from relplan.problems.relational import RelationalMDP
+from relplan.problems.settings import Settings, settings_text
 
 
 @dataclass(frozen=True)

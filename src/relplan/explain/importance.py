@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from relplan.dl.sorts import sort_name
 from relplan.dl.syntax import Feature
 from relplan.dl.wording import symbols
 from relplan.explain.grounds import Grounds, Instances, learned
-from relplan.explain.scrambling import TIE, Group, Scrambler
+from relplan.explain.scrambling import TIE, Group, Scrambler, batches
 from relplan.explain.trials import floor, greedy, in_lockstep, side_by_side
 from relplan.grl.policy import LearnedPolicy, Scorer
 from relplan.mdp.interface import Actor, Bools, Floats, Indices, States
@@ -25,7 +25,6 @@ _INSTANCES = 8
 _PLAYED_GROUPS = 16
 _DECIDING_WORK, _PLAYING_WORK = 0.8e6, 2.0e6
 _MOST_EPISODES = 32
-_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ def rank_features(grounds: Grounds, scrambler: Scrambler) -> Explanation:
         floors.append(floor(mdp, episodes, seed))
         returns = [
             side_by_side(mdp, _blinded(scorer, scrambler, some), len(some), episodes, seed)
-            for some in _batches(played, episodes)
+            for some in batches(mdp, played, episodes)
         ]
         hidden.append(np.vstack([np.zeros((0, episodes)), *returns]))
     mean, lowest = float(np.mean(own)), float(np.mean(floors))
@@ -161,11 +160,6 @@ def rank_features(grounds: Grounds, scrambler: Scrambler) -> Explanation:
     return Explanation(tuple(effects), tuple(mdp.name for mdp in problems), mean, lowest)
 
 
-def _batches(groups: Sequence[Group], width: int) -> Iterator[Sequence[Group]]:
-    step = max(1, _BATCH // width)
-    return (groups[first : first + step] for first in range(0, len(groups), step))
-
-
 def _changed(grounds: Grounds, scrambler: Scrambler, groups: Sequence[Group]) -> Floats:
     """For each group: the share of decisions that go to a choice which the policy scores lower."""
     work = sum(len(each.states) * grounds.cost(each.scorer.mdp) for each in scrambler.decisions)
@@ -176,7 +170,7 @@ def _changed(grounds: Grounds, scrambler: Scrambler, groups: Sequence[Group]) ->
         if not width:
             continue
         total, first = total + width, 0
-        for some in _batches(groups, width):
+        for some in batches(scorer.mdp, groups, width):
             copies = np.tile(np.arange(width), len(some))
             batch, own = states.take(copies), scores[:, copies]
             values = scorer.evaluator(batch, chosen[:, copies])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ import numpy as np
 from relplan.dl.sorts import Sort
 from relplan.dl.syntax import Feature
 from relplan.explain.grounds import Grounds
-from relplan.explain.trials import greedy, visits
+from relplan.explain.trials import greedy, visits, widest_batch
 from relplan.grl.policy import FeatureValues, Reals, Round, Scorer, rounds_of_choice
-from relplan.mdp.interface import States
+from relplan.mdp.interface import MDP, States
 from relplan.problems.relational import RelationalMDP
 
 TIE = 1e-5  # scores this close, for their size, are equal
@@ -20,6 +20,7 @@ _ALIKE = 0.9  # rank correlation, of either sign
 _DONORS = 4096
 _VISITING_WORK = 3e5
 _STATES = 400
+_BATCH = 256
 
 
 class Group(NamedTuple):
@@ -53,9 +54,8 @@ class Scrambler:
         seen: dict[Sort, list[Reals]] = {sort: [] for sort in policy.program.by_sort}
         for index, (mdp, scorer) in enumerate(zip(problems, self.scorers, strict=True)):
             visited = visits(mdp, greedy(scorer), episodes, grounds.seed + index)[0]
-            visited = visited.take(
-                self.rng.permutation(len(visited))[: 1 + _STATES // len(problems)]
-            )
+            kept = min(1 + _STATES // len(problems), widest_batch(mdp))
+            visited = visited.take(self.rng.permutation(len(visited))[:kept])
             for each in rounds_of_choice(mdp, visited, scorer):
                 states = visited.take(each.episodes)
                 self.decisions.append(Decisions(scorer, states, each))
@@ -90,6 +90,12 @@ class Scrambler:
             else:
                 drawn = self.rng.integers(donors.shape[1], size=(block.shape[1], width))
             block[[*group.rows], :, index * width : (index + 1) * width] = donors[:, drawn]
+
+
+def batches(mdp: MDP, groups: Sequence[Group], width: int) -> Iterator[Sequence[Group]]:
+    """As many groups at a time as fit in a batch, when each takes `width` states."""
+    step = max(1, min(_BATCH, widest_batch(mdp)) // width)
+    return (groups[first : first + step] for first in range(0, len(groups), step))
 
 
 def _groups(features: Sequence[Feature], values: Reals) -> list[Group]:

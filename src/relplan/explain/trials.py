@@ -18,10 +18,17 @@ from relplan.mdp.interface import (
     Policy,
     States,
 )
-from relplan.mdp.rollouts import NoopPolicy, RandomPolicy
+from relplan.mdp.rollouts import NoopPolicy, RandomPolicy, play, state_size
 
 # Longer episodes are cut here, except where a return is given as the instance defines it.
 LONGEST = 200
+# A network takes a few hundred bytes for each fact and choice of a batch.
+_BATCH_FACTS = 2**19
+
+
+def widest_batch(mdp: MDP) -> int:
+    """The most states to show a network at once."""
+    return max(16, _BATCH_FACTS // state_size(mdp))
 
 
 def greedy(scorer: Scorer) -> Actor:
@@ -44,12 +51,7 @@ def in_lockstep(
 def side_by_side(mdp: MDP, actor: Actor, players: int, episodes: int, seed: int) -> Floats:
     """[players, episodes] returns. Each player has a run of the batch, and all meet one noise."""
     states = mdp.reset(episodes, seed).take(np.tile(np.arange(episodes), players))
-    returns = np.zeros(len(states))
-    for step in range(min(mdp.horizon, LONGEST)):
-        if states.done.all():
-            break
-        returns += mdp.discount**step * mdp.step(states, actor(states), False)
-    return returns.reshape(players, episodes)
+    return play(mdp, actor, states, check=False, longest=LONGEST).reshape(players, episodes)
 
 
 def visits(mdp: MDP, actor: Actor, episodes: int, seed: int) -> tuple[States, Floats]:

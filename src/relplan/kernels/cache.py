@@ -20,10 +20,11 @@ from relplan.kernels.shelf import entry_path, read_entry, write_entry
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function, *, fastmath: bool = False) -> Function:
+def kernel(function: Function, *, fastmath: bool = False, allocates: bool = True) -> Function:
     """Compile `function` on first use, free of the GIL, and cache it on disk."""
     flags = {"contract", "reassoc", "nsz", "arcp"} if fastmath else False
-    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=flags)(function)
+    options = {"nogil": True, "error_model": "numpy", "fastmath": flags, "_nrt": allocates}
+    dispatcher = numba.njit(**options)(function)
     dispatcher._cache = _SealedCache(function)
     return cast(Function, dispatcher)
 
@@ -31,6 +32,11 @@ def kernel(function: Function, *, fastmath: bool = False) -> Function:
 def fast_kernel(function: Function) -> Function:
     """A kernel that may reorder float arithmetic, which lets sums use SIMD."""
     return kernel(function, fastmath=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that makes no array, and so counts no references, which is slow in inner calls."""
+    return kernel(function, allocates=False)
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:

@@ -20,7 +20,7 @@ from relplan.model.notebook import html_table
 MAX_EPISODES = 10**7
 _MAX_THREADS = 4
 # Threads gain only where a step's kernels far outlast its Python, which holds the GIL.
-_MAX_BATCH = 16_384
+_MIN_BATCH, _MAX_BATCH = 16, 16_384
 # Keeps a batch of a large instance, with a policy's features of it, within a few hundred MB.
 _BATCH_FACTS = 2**18
 # A policy that reads no features takes only a few bytes a fact.
@@ -88,10 +88,12 @@ def state_size(mdp: MDP) -> int:
     return len(start.flags) + len(start.numbers) + mdp.choice_count
 
 
-def play(mdp: MDP, actor: Actor, states: States, check: bool = True) -> Floats:
+def play(
+    mdp: MDP, actor: Actor, states: States, check: bool = True, longest: int | None = None
+) -> Floats:
     """Run fresh `states` to their end, in place, and return each episode's discounted return."""
     returns = np.zeros(len(states))
-    for step in range(mdp.horizon):
+    for step in range(mdp.horizon if longest is None else min(mdp.horizon, longest)):
         if states.done.all():
             break
         returns += mdp.discount**step * mdp.step(states, actor(states), check)
@@ -116,11 +118,7 @@ def measure(
     warm_up = mdp.reset(1, seed)
     if mdp.horizon and not warm_up.done.all():
         mdp.step(warm_up, actor(warm_up))
-    batch_facts = getattr(policy, "batch_facts", _BATCH_FACTS)
-    batch = min(_MAX_BATCH, max(16, batch_facts // state_size(mdp)))
-    if episodes > batch:
-        # An even number of equal batches keeps two threads busy to the end.
-        batch = math.ceil(episodes / (2 * math.ceil(episodes / (2 * batch))))
+    batch = _batch_size(episodes, state_size(mdp), getattr(policy, "batch_facts", _BATCH_FACTS))
     firsts = range(0, episodes, batch)
     threads = min(len(firsts), threads or min(_MAX_THREADS, numba.config.NUMBA_NUM_THREADS))
     given_up, played = threading.Event(), 0
@@ -157,6 +155,14 @@ def measure(
     return Evaluation(
         mdp.name, mean, interval(returns), int(episodes), steps, seconds, fraction, returns, length
     )
+
+
+def _batch_size(episodes: int, size: int, batch_facts: int) -> int:
+    """An even number of equal batches keeps two threads busy, if there is work for two."""
+    most = min(_MAX_BATCH, max(_MIN_BATCH, batch_facts // size))
+    if episodes <= min(most, max(_MIN_BATCH, _BATCH_FACTS // size)):
+        return episodes
+    return math.ceil(episodes / (2 * math.ceil(episodes / (2 * most))))
 
 
 def interval(samples: Floats) -> float | None:

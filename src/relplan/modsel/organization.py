@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from relplan.diagnostics import RelplanError, check_whole, did_you_mean
-from relplan.mdp.structure import vocabulary_of
 from relplan.mdp.table import Table, even_rows, sparse_rows
-from relplan.model.problem import Problem, ground_name
 from relplan.modsel.clustering import Clustering
 from relplan.modsel.families import Family, InstanceTasks, WorldTasks, cell_policy
 from relplan.modsel.intervals import value_bound
@@ -21,9 +19,16 @@ from relplan.modsel.method import Method, Module
 from relplan.modsel.modules import History, Modules, TaskResult
 from relplan.modsel.paper import PaperMethod
 from relplan.modsel.regret import RegretMethod
+from relplan.modsel.subjects import (
+    Instances,
+    Subject,
+    check_objects,
+    fluents_of,
+    objects_of,
+    read_subject,
+)
 from relplan.modsel.task import Task
-from relplan.problems.reading import InstanceName, read_problems
-from relplan.problems.world import DEFAULT_WORLD, MAX_DISCOUNT, World, bundled_worlds, read_world
+from relplan.problems.world import DEFAULT_WORLD, MAX_DISCOUNT, World
 
 METHODS: dict[str, Callable[[int, np.random.Generator], Method]] = {
     "default": RegretMethod,
@@ -33,7 +38,6 @@ DEFAULT_DISCOUNT = 0.95  # of instances; a world has its own
 MAX_CELLS = 4096
 MAX_EPISODES = 10**6
 
-Instances = Iterable[InstanceName] | InstanceName | None
 Report = Callable[[float, str], None]
 
 
@@ -61,7 +65,7 @@ def organize(
     if method not in METHODS:
         hint = did_you_mean(str(method), METHODS) or f"the methods are {', '.join(METHODS)}"
         raise RelplanError(f"there is no method '{method}'", hint=hint)
-    subject = _read(source, instances)
+    subject = read_subject(source, instances)
     count = len(subject.tasks if isinstance(subject, World) else subject)
     modules = min(modules, count)
     if cap is not None:
@@ -92,17 +96,17 @@ def route(
     """Give each of these tasks to the module that does it best. No partition changes."""
     if not isinstance(modules, Modules):
         raise RelplanError(f"route takes modules, not {modules!r:.60}", hint="see load_modules")
-    subject = _read(source, instances)
+    subject = read_subject(source, instances)
     if isinstance(subject, World) != (modules.world is not None):
         kind = "world" if modules.world else "domain"
         raise RelplanError(f"these modules are for the {kind} {modules.name}")
     if not isinstance(subject, World):
-        if differing := sorted({*modules.fluents} ^ {*_fluents(subject[0])}):
+        if differing := sorted({*modules.fluents} ^ {*fluents_of(subject[0])}):
             raise RelplanError(
                 f"these modules are for the domain {modules.name}, and {subject[0].domain.name} "
                 f"differs in the fluents {', '.join(differing)}"
             )
-        _check_objects(subject, dict(modules.objects), "the modules")
+        check_objects(subject, dict(modules.objects), "the modules")
     discount = None if modules.world else modules.discount
     family = _family(subject, modules.resolution, discount, episodes, seed, modules)
 
@@ -122,58 +126,8 @@ def route(
     return _results(subject, family, modules.method, rounds, time.perf_counter() - started)
 
 
-def _read(source: str | Path | World, instances: Instances) -> World | list[Problem]:
-    """A name or a file is a world unless it comes with instances or is a domain's."""
-    from relplan.domains.catalog import bundled_domains, repository_domains
-
-    if not isinstance(source, str | Path | World):
-        raise RelplanError(f"a world or a domain is a path or a name, not {source!r}")
-    alone = instances is None or instances in ([], ())
-    if isinstance(source, World) or source in bundled_worlds() or Path(source).suffix == ".toml":
-        if not alone:
-            raise RelplanError("a world lists its own tasks, and takes no instances")
-    elif (
-        not alone
-        or Path(source).suffix in (".rddl", ".pddl")
-        or source in (*bundled_domains(), *repository_domains())
-    ):
-        problems = read_problems(source, instances)
-        _check_objects(problems, _objects(problems[0]), problems[0].instance.name)
-        return problems
-    elif not Path(source).exists():
-        worlds = bundled_worlds()
-        hint = did_you_mean(str(source), [*worlds, *bundled_domains(), *repository_domains()])
-        hint = hint or f"the bundled worlds are {', '.join(worlds)}"
-        raise RelplanError(f"there is no file, world or domain called '{source}'", hint=hint)
-    world = source if isinstance(source, World) else read_world(source)
-    if not world.tasks:
-        raise RelplanError(f"{world.name} has no tasks")
-    return world
-
-
-def _fluents(problem: Problem) -> list[str]:
-    return [ground_name(f.name, f.parameters) for f in vocabulary_of(problem.domain).fluents]
-
-
-def _objects(problem: Problem) -> dict[str, list[str]]:
-    return {kind: sorted(names) for kind, names in problem.instance.objects.items() if names}
-
-
-def _check_objects(problems: list[Problem], expected: dict[str, list[str]], owner: str) -> None:
-    for problem in problems:
-        found = _objects(problem)
-        for kind in sorted({*found, *expected}):
-            if differing := sorted({*found.get(kind, ())} ^ {*expected.get(kind, ())}):
-                listed = ", ".join(differing[:5]) + ", ..." * (len(differing) > 5)
-                raise RelplanError(
-                    f"tasks must have the same objects, but {problem.instance.name} and {owner} "
-                    f"differ in those of type {kind}: {listed}",
-                    problem.instance.at,
-                )
-
-
 def _family(
-    subject: World | list[Problem],
+    subject: Subject,
     resolution: float | None,
     discount: float | None,
     episodes: int,
@@ -212,7 +166,7 @@ def _compile(method: str) -> None:
 
 
 def _results(
-    subject: World | list[Problem],
+    subject: Subject,
     family: Family,
     method: str,
     rounds: Sequence[Clustering[Module]],
@@ -253,8 +207,8 @@ def _results(
         tuple(module.partition for module in final.kernels),
         tuple(policy.actions for policy in policies),
         history,
-        objects={} if isinstance(subject, World) else _objects(subject[0]),
-        fluents=[] if isinstance(subject, World) else _fluents(subject[0]),
+        objects={} if isinstance(subject, World) else objects_of(subject[0]),
+        fluents=[] if isinstance(subject, World) else fluents_of(subject[0]),
     )
     if not isinstance(family, WorldTasks):
         return modules

@@ -28,19 +28,11 @@ from relplan.model.problem import (
     Problem,
     Value,
     ground_name,
-    setting_text,
 )
 from relplan.model.ranges import range_of
+from relplan.problems.settings import NOOP, Settings, parse_settings
 
-# `name(a, b)`, `~name(a, b)` or `name(a, b) = value`, and what parts it from the next.
-_SETTING = re.compile(r"\s*(~?)\s*([^\s(),;=~]+\s*(?:\([^()]*\))?)\s*(?:=\s*([^\s,;]+))?[\s,;]*")
 _GROUND = re.compile(r"\s*([^\s(),]+)\s*(?:\(([^()]*)\))?\s*")
-# `(name a b)`, as PDDL has it, where no name comes before the bracket.
-_LISP = re.compile(r"(^|[,;)~])\s*\(\s*([^\s(),]+)([^()]*)(?=\))")
-_NOOP = "noop"
-
-# Text such as "reboot(c1), speed = 2.5", several such texts, or values by name.
-Settings = str | Iterable[str] | Mapping[str, Value]
 
 
 class Ground(NamedTuple):
@@ -261,10 +253,10 @@ class Names:
     def _settings(self, settings: Settings, *kinds: Kind) -> Iterable[tuple[Ground, float]]:
         if not isinstance(settings, Iterable):
             raise RelplanError(f"expected names, or values by name, not {settings!r}")
-        pairs = settings.items() if isinstance(settings, Mapping) else [*_parse(settings)]
+        pairs = settings.items() if isinstance(settings, Mapping) else [*parse_settings(settings)]
         found: dict[Ground, float] = {}
         for name, value in pairs:
-            if name == _NOOP and name not in self._problem.domain.fluent_named:
+            if name == NOOP and name not in self._problem.domain.fluent_named:
                 continue
             ground = self._find(name, *kinds)
             if value is None and not is_flag(ground.fluent):
@@ -273,29 +265,6 @@ class Names:
             if found.setdefault(ground, number) != number:
                 raise RelplanError(f"{ground} is given two values")
         return found.items()
-
-
-def settings_text(values: Mapping[str, Value], empty: str = _NOOP) -> str:
-    return ", ".join(setting_text(*pair) for pair in values.items()) or empty
-
-
-def _parse(texts: str | Iterable[str]) -> Iterator[tuple[str, Value | None]]:
-    text = (texts if isinstance(texts, str) else ", ".join(map(str, texts))).strip()
-    text, place = _LISP.sub(lambda found: f"{found[1]} {found[2]}({found[3]}".lower(), text), 0
-    while place < len(text):
-        found = _SETTING.match(text, place)
-        if found is None or (found[1] and found[3]):
-            hint = "write name(a, b), ~name(a, b) or name(a, b) = VALUE"
-            raise RelplanError(f"cannot read {text[place:][:40]!r}", hint=hint)
-        yield found[2].strip(), False if found[1] else found[3] and _literal(found[3])
-        place = found.end()
-
-
-def _literal(text: str) -> Value:
-    try:
-        return text == "true" if text in ("true", "false") else float(text)
-    except ValueError:
-        return text.removeprefix("$")
 
 
 def _checked(episode: int, states: States) -> int:

@@ -32,8 +32,9 @@ from relplan.mdp.interface import (
 from relplan.mdp.structure import Structure
 from relplan.model.expressions import DiscreteDraw, Distribution, Draw, Expression, walk
 from relplan.model.problem import Domain, Problem
-from relplan.problems.names import Names, settings_text
+from relplan.problems.names import Names
 from relplan.problems.reading import read_problem
+from relplan.problems.settings import settings_text
 
 # A path is kept in a real, which holds this many bits exactly.
 _MAX_DRAWS = 52

@@ -17,9 +17,9 @@ from relplan.dl.wording import symbols
 from relplan.explain.grounds import Grounds, Instances, learned
 from relplan.explain.importance import Explanation, rank_features, scrambler_for, with_interval
 from relplan.explain.rules.distillation import MOST_RULES, compare
+from relplan.explain.rules.policy import Rules
 from relplan.explain.rules.reader import load_rules
 from relplan.explain.rules.search import search
-from relplan.explain.rules.syntax import Rules
 from relplan.grl.policy import LearnedPolicy
 from relplan.modsel.modules import MODULES_FILE, Modules, load_modules
 from relplan.report.charts import image_address, learning_chart, size_chart

@@ -11,15 +11,15 @@ from relplan.dl.evaluator import Evaluator
 from relplan.dl.interpretation import Interpretation
 from relplan.dl.sorts import sort_name
 from relplan.dl.syntax import Feature
+from relplan.explain.arguments import choices_of, elements_of
 from relplan.explain.decisions import best_options
 from relplan.explain.episodes import Stepper
 from relplan.explain.grounds import Grounds
-from relplan.explain.rules.acting import choices_of, elements_of
 from relplan.explain.scrambling import Group, Scrambler
 from relplan.grl.policy import Reals
 from relplan.mdp.interface import NOTHING, States
-from relplan.problems.names import settings_text
 from relplan.problems.relational import RelationalMDP
+from relplan.problems.settings import settings_text
 from relplan.report.scene import Scene
 
 _MOST_STEPS = 100

@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from relplan.dl.evaluator import Evaluator
-from relplan.dl.interpretation import ABSENT, Interpretation
+from relplan.dl.interpretation import ABSENT
 from relplan.dl.program import Program
-from relplan.explain.rules.syntax import Condition, Probe, Rule, Rules
+from relplan.explain.arguments import Integers, choices_of, elements_of
+from relplan.explain.rules.syntax import Condition, Probe, Rule, features_of
 from relplan.explain.trials import in_lockstep
-from relplan.grl.policy import Reals, matching
+from relplan.grl.policy import Reals
 from relplan.kernels.cache import kernel
-from relplan.mdp.interface import MDP, NOTHING, Actions, Bools, Indices, States
+from relplan.mdp.interface import NOTHING, Actions, Bools, Indices, States
 from relplan.mdp.structure import Vocabulary
 from relplan.problems.relational import RelationalMDP
 
-Integers = NDArray[np.int64]
 # How many of a state's choices `rank` puts in order.
 _RANKED = 12
 _UNMATCHED = -1
@@ -37,29 +36,13 @@ def interval(condition: Condition) -> tuple[np.float32, np.float32]:
         }[condition.operator]
 
 
-def choices_of(world: Interpretation, action: str | None) -> Indices:
-    if action is None:
-        return np.array([NOTHING], np.int32)
-    table = world.structure.actions.get(action)
-    return np.zeros(0, np.int32) if table is None else table.choices
-
-
-def elements_of(world: Interpretation, action: str | None, places: tuple[int, ...]) -> Integers:
-    """For each choice of an action: the element that those arguments are, or ABSENT."""
-    count = len(choices_of(world, action))
-    if action is None or not places or not count:
-        return np.zeros(count, np.int64)
-    sort = tuple(world.sorts.of_action[action][place] for place in places)
-    return world.find(sort, world.structure.actions[action].arguments[:, places]).astype(np.int64)
-
-
 class Lists:
     """Decision lists compiled together, once for all instances."""
 
     def __init__(self, lists: Sequence[Sequence[Rule]], vocabulary: Vocabulary) -> None:
         self.count = len(lists)
         self.rules = [*dict.fromkeys(rule for rules in lists for rule in rules)]
-        self.program = Program(Rules(vocabulary, tuple(self.rules)).features, vocabulary)
+        self.program = Program(features_of(self.rules), vocabulary)
         self.members = np.array([self.rules.index(r) for rules in lists for r in rules], np.int64)
         self.starts = np.cumsum([0, *map(len, lists)])
         # A condition's pair is its interval, and a preference's starts with its sign.
@@ -101,10 +84,6 @@ class Player:
         ]
         self._table = np.concatenate([np.zeros(0, np.int64), *(each.ravel() for each in tables)])
         self._offsets = np.cumsum([0, *(each.size for each in tables)])
-
-    @staticmethod
-    def of(rules: Rules, mdp: MDP) -> Player:
-        return Player(Lists([rules.rules], rules.vocabulary), matching(rules.vocabulary, mdp))
 
     def act(self, states: States) -> Actions:
         return in_lockstep(self._mdp, states, self.pick)

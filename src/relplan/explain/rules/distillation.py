@@ -12,8 +12,8 @@ from relplan.diagnostics import check_whole
 from relplan.explain.grounds import Grounds, Instances, learned
 from relplan.explain.importance import with_interval
 from relplan.explain.rules.acting import Player
+from relplan.explain.rules.policy import Rules
 from relplan.explain.rules.search import search
-from relplan.explain.rules.syntax import Rules
 from relplan.explain.scrambling import TIE
 from relplan.explain.trials import baselines, greedy, visits
 from relplan.grammar.faults import counted
@@ -141,7 +141,7 @@ def compare(grounds: Grounds, rules: Rules) -> Distillation:
         players: list[Policy] = [rules, grounds.policy, *baselines(mdp).values()]
         own, network, *others = (measure(each, mdp, episodes, seed).returns for each in players)
         returns.append([own, network, max(others, key=np.mean)])
-        agreed += _agreements(grounds.policy.scorer(mdp), Player.of(rules, mdp), seed)
+        agreed += _agreements(grounds.policy.scorer(mdp), rules.player(mdp), seed)
     of_rules, of_network, floor = map(Return.of, np.transpose(returns, (1, 0, 2)))
     names, agreement = tuple(mdp.name for mdp in problems), sum(agreed) / max(1, len(agreed))
     return Distillation(rules, names, episodes, of_rules, of_network, floor, agreement)

@@ -11,9 +11,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from relplan.dl.evaluator import Evaluator
 from relplan.dl.program import Program
-from relplan.dl.sorts import GLOBAL, Sort, Sorts
 from relplan.dl.syntax import Feature, ValueKind
-from relplan.explain.rules.acting import Integers, choices_of, elements_of, interval
+from relplan.explain.arguments import Integers, choices_of, elements_of, subjects
+from relplan.explain.rules.acting import interval
 from relplan.explain.rules.syntax import Condition, Preference, Probe, Rule
 from relplan.grl.policy import Reals, Scorer, rounds_of_choice
 from relplan.kernels.cache import kernel
@@ -64,15 +64,6 @@ def _losses(scores: Reals, rng: np.random.Generator) -> Reals:
         draws[NOTHING] = draws[scores.argmax(axis=0), np.arange(scores.shape[1])] = -1
         losses[draws > np.sort(draws, axis=0)[_MOST_OPTIONS]] = np.nan
     return losses
-
-
-def subjects(sorts: Sorts, action: str | None) -> list[tuple[Sort, tuple[int, ...]]]:
-    """What a distilled rule may speak of: all the arguments, each of them, and the state."""
-    sort = sorts.of_action[action] if action else GLOBAL
-    places = tuple(range(len(sort)))
-    parts = [] if sort in sorts.grids else [places[part] for part in sorts.places(sort)]
-    listed = dict.fromkeys([places, *parts, ()])
-    return [(tuple(sort[place] for place in each), each) for each in listed]
 
 
 class Lessons:

@@ -12,6 +12,7 @@ from relplan.dl.language import language_of
 from relplan.dl.parser import MAX_LENGTH, parse_at
 from relplan.dl.sorts import GLOBAL, Sort, sort_name
 from relplan.dl.syntax import Basis, Concept, Feature, Primitive
+from relplan.explain.rules.policy import Rules
 from relplan.explain.rules.syntax import (
     CLOCK_WORDS,
     NOTHING_WORD,
@@ -21,7 +22,6 @@ from relplan.explain.rules.syntax import (
     Preference,
     Probe,
     Rule,
-    Rules,
 )
 from relplan.grl.policy import ScoreFunction
 from relplan.mdp.interface import MDP, Actor
