@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from relplan.compiler.layout import is_flag
 from relplan.compiler.tables import MAX_GROUND_FLUENTS
 from relplan.diagnostics import RelplanError, did_you_mean
+from relplan.kernels.cache import kernel
 from relplan.mdp.interface import Actions, Bools, Indices, States
 from relplan.model.problem import PRIMITIVE_RANGES, Fluent, Kind
 from relplan.problems.relational import RelationalMDP
@@ -107,7 +108,8 @@ class ActionArrays:
                     raise self._out_of_range(name)
                 picked.append(table[self._entries[name], places])
         if picked:
-            choices = _packed(np.concatenate(picked, axis=1))
+            dense = np.concatenate(picked, axis=1)
+            choices = np.ascontiguousarray(dense[:, : _pack(dense)].T, np.int32)
         else:
             choices = np.array(listed or [0] * batch, np.int32).reshape(-1, batch)
         if not (choices.min() < 0 if picked else -1 in listed):
@@ -171,10 +173,15 @@ class ActionArrays:
         return values.reshape(batch, tensor.size)
 
 
-def _packed(dense: Indices) -> Indices:
-    """[batch, entries] to [as few rows as it takes, batch]."""
-    episodes, entries = dense.nonzero()
-    rows = np.arange(len(episodes)) - episodes.searchsorted(episodes)
-    choices = np.zeros((rows.max(initial=0) + 1, len(dense)), np.int32)
-    choices[rows, episodes] = dense[episodes, entries]
-    return choices
+@kernel
+def _pack(dense: Indices) -> int:
+    """Move each episode's choices [batch, entries] to the front. Returns the most, or else 1."""
+    most = 1
+    for episode in range(len(dense)):
+        count = 0
+        for entry in range(dense.shape[1]):
+            choice, dense[episode, entry] = dense[episode, entry], 0
+            dense[episode, count] = choice
+            count += choice != 0
+        most = max(most, count)
+    return most

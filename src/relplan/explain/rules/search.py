@@ -14,11 +14,11 @@ from relplan.dl.pool import enumerate_pool, grow_pool
 from relplan.dl.program import Program
 from relplan.dl.sorts import GLOBAL
 from relplan.dl.syntax import Basis, Closure, Combination, Concept, Feature, Quantified, Size
-from relplan.explain.arguments import Integers
+from relplan.explain.arguments import Integers, subjects
 from relplan.explain.grounds import Grounds
 from relplan.explain.rules.acting import Lists, Player
 from relplan.explain.rules.imitation import DecisionList, Imitation, length, rearrangements
-from relplan.explain.rules.lessons import Lesson, Lessons, lesson, subjects
+from relplan.explain.rules.lessons import Lesson, Lessons, lesson
 from relplan.explain.rules.policy import Rules
 from relplan.explain.trials import LONGEST, floor, greedy, side_by_side, visits
 from relplan.generators.source import state_facts

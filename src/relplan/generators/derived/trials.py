@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
 import numpy as np
 
 from relplan.diagnostics import RelplanError
-from relplan.mdp.interface import Actions
+from relplan.mdp.interface import Actions, States
+from relplan.mdp.numbering import Numbering
+from relplan.mdp.rollouts import state_size
 from relplan.model.problem import GOAL, Fact, Instance, Problem, Value
 from relplan.problems.relational import RelationalMDP
+
+_BATCH_FACTS = 2**21
 
 
 def walk(mdp: RelationalMDP, steps: int, seed: int) -> tuple[Fact, ...]:
@@ -54,21 +59,30 @@ def fault_in(problem: Problem) -> str | None:
 def is_unsolvable(problem: Problem, budget: int = 10_000) -> bool:
     """Whether a breadth-first search runs out of states before the goal, within its budget."""
     mdp = RelationalMDP(problem)
-    frontier = mdp.reset(1)
-    seen: set[bytes] = set()
-    while len(frontier) and len(seen) < budget and not frontier.done.any():
-        choices, sources = np.nonzero(mdp.legal(frontier))
-        if not len(sources) or len(sources) > 10 * budget:
-            return not len(sources)
-        frontier = frontier.take(sources)
-        mdp.step(frontier, Actions(choices.astype(np.int32)[None]), check=False)
-        if frontier.done.any():
-            return False
-        keys = {bytes(row): i for i, row in enumerate(np.packbits(frontier.flags, axis=0).T)}
-        frontier = frontier.take(np.array([i for k, i in keys.items() if k not in seen], int))
-        frontier.steps[:] = 0
-        seen.update(keys)
-    return not len(frontier)
+    start = mdp.reset(1)
+    seen, expanded = Numbering(start), 0
+    seen.add(start)
+    while expanded < len(seen):
+        level, expanded, moves = range(expanded, len(seen)), len(seen), 0
+        for states in _successors(mdp, seen, level):
+            seen.add(states)
+            moves += len(states)
+            if states.done.any() or len(seen) >= budget or moves > 10 * budget:
+                return False
+    return not start.done[0]
+
+
+def _successors(mdp: RelationalMDP, seen: Numbering, numbers: range) -> Iterator[States]:
+    """What each legal choice makes of each of these states, a small batch at a time."""
+    batch, stream = max(32, _BATCH_FACTS // state_size(mdp)), mdp.reset(1).streams
+    for first in numbers[::batch]:
+        states = seen.states(first, min(first + batch, numbers.stop))
+        states.streams[:] = stream
+        choices, sources = np.nonzero(mdp.legal(states))
+        for at in range(0, len(sources), batch):
+            after = states.take(sources[at : at + batch])
+            mdp.step(after, Actions(choices[None, at : at + batch].astype(np.int32)), check=False)
+            yield after
 
 
 def with_reachable_goal(problem: Problem, rng: Random) -> Instance | None:
