@@ -15,6 +15,8 @@ import relplan
 from relplan.domains.catalog import domain_path, numbered_instances
 from relplan.generators.curriculum import instance_source
 from relplan.mdp.rollouts import interval
+from relplan.mdp.solvers import induction
+from relplan.mdp.tabulation import tabulate
 from relplan.problems.relational import RelationalMDP
 
 OPTIMA = {"sysadmin": (1, 2), "game-of-life": (1, 2, 3)}
@@ -71,24 +73,40 @@ def show_scaling(policy):
         )
 
 
+def shares_of_optimum(mdp, players):
+    """Each episode's expected return, from the exact loss of each action taken, over the optimum.
+
+    The mean is that of the returns themselves, without most of their luck.
+    """
+    table, numbering = tabulate(mdp)
+    stages = [*induction(table, mdp.horizon)][::-1]
+    optimum = table.start @ stages[0][0]
+    for policy, episodes in players:
+        actor, states, losses = policy.actor(mdp), mdp.reset(episodes), np.zeros(episodes)
+        for values, worths in stages:
+            actions, numbers = actor(states), numbering.find(states)
+            # A state's rows are NOTHING and then each choice in turn.
+            rows = table.first_rows[numbers] + actions.choices[0]
+            assert (table.choices[0, rows] == actions.choices[0]).all()
+            losses += values[numbers] - worths[rows]
+            mdp.step(states, actions)
+        yield 1 - losses / optimum
+
+
 def show_optima(policies, episodes):
-    print("\n| instance | optimum | at once | thinking 0.01 s |\n|---|---|---|---|")
-    for domain in OPTIMA.keys() & policies.keys():
+    print("\n| instance | at once | thinking 0.01 s |\n|---|---|---|")
+    for domain in sorted(OPTIMA.keys() & policies.keys()):
+        players = (policies[domain], 2000), (policies[domain].thinking(0.01), episodes)
         for number in OPTIMA[domain]:
-            mdp = relplan.load(domain, number)
-            optimum, policy = relplan.solve(mdp).value, policies[domain]
-            found = (
-                relplan.evaluate(policy, mdp, 20_000),
-                relplan.evaluate(policy, mdp, episodes, think=0.01),
-            )
-            cells = (f"{each.mean / optimum:.1%} ± {each.ci95 / optimum:.1%}" for each in found)
-            print(f"| {domain} {number} | {optimum:.1f} | {' | '.join(cells)} |", flush=True)
+            found = shares_of_optimum(relplan.load(domain, number), players)
+            cells = (f"{each.mean():.1%} ± {interval(each):.1%}" for each in found)
+            print(f"| {domain} {number} | {' | '.join(cells)} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+", metavar="DOMAIN=RUN")
-    parser.add_argument("--episodes", type=int, default=60, help="when thinking")
+    parser.add_argument("--episodes", type=int, default=30, help="when thinking")
     options = parser.parse_args()
     runs = dict(run.split("=", 1) for run in options.runs)
     policies = {domain: relplan.load_policy(run) for domain, run in runs.items()}

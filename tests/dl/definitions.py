@@ -66,6 +66,9 @@ class Meaning:
                 return {(x, z) for x, y in of(r) for z in onward[y]}
             case dl.Restriction(r, c):
                 return {(x, y) for x, y in of(r) if y in of(c)}
+            case dl.Towards(r, c):
+                steps = of(dl.Nearest(r, c))
+                return {(x, y) for x, y in of(r) if steps[y] < steps[x]}
             case dl.Closure(kind, r):
                 pairs, onward = set(of(r)), dict(self.successors(r))
                 while more := {(x, z) for x, y in pairs for z in onward[y]} - pairs:
@@ -192,6 +195,7 @@ class RandomTerms:
                 dl.RoleCombination(pick([*SETS]), role, self.parallel(role)),
                 dl.Composition(role, self.role(role.target, depth - 1)),
                 dl.Restriction(role, self.concept(role.target, 0)),
+                dl.Towards(self.loop(sort, depth - 1), self.concept(sort, 0)),
                 closure,
                 dl.Inverse(closure),
             ]

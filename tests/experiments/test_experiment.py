@@ -26,7 +26,8 @@ from relplan.experiments.reference import read_reference
 from relplan.experiments.running import experiment
 from relplan.experiments.workers import LocalWorkers
 from relplan.explain.evaluation import evaluate
-from relplan.grl.runs import CHECKPOINT_FILE, POLICY_FILE
+from relplan.grl.policy import POLICY_FILE
+from relplan.grl.runs import CHECKPOINT_FILE
 from relplan.grl.training import train
 from relplan.problems.relational import load
 from relplan.report.experiment_plot import Mark, experiment_plot

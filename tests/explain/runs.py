@@ -107,7 +107,7 @@ class Teacher(LearnedPolicy):
             def score(self, values, states, legal):
                 return np.where(legal, score(values, states, legal), -np.inf).astype(np.float32)
 
-        return Scripted(self, mdp)
+        return Scripted(self.program, mdp)
 
 
 def orchard_teacher(weights):

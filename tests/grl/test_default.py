@@ -12,6 +12,7 @@ from relplan.dl.parser import parse_feature
 from relplan.dl.syntax import ValueKind
 from relplan.generators.curriculum import instance_source
 from relplan.grl.default.idling import futile_choices, settled, stalling
+from relplan.grl.default.options import UNSCORED
 from relplan.grl.default.scales import fit_scales, scaled
 from relplan.grl.default.stages import Stages
 from relplan.grl.default.teacher import teacher_of
@@ -157,13 +158,17 @@ def test_idling_is_told_from_acting():
     mdp = relplan.load(name, 1)
     chooser = relplan.train(name, [1], sizes="6", steps=100, settings={"select": False}).scorer(mdp)
     start = mdp.reset(1)
-    useful = np.flatnonzero(chooser.scored[:, 0] & ~futile_choices(chooser, start)[:, 0])
+    useful = np.flatnonzero(
+        (chooser.encoder.kinds != UNSCORED) & ~futile_choices(chooser, start)[:, 0]
+    )
     names = [mdp.choice_name(choice) for choice in useful]
     assert names == ["noop", "move-car(la1a1, la1a2)", "move-car(la1a1, la2a1)"]
 
     before, sets = mdp.reset(40), np.array([[NOTHING] + [useful[1]] * 39], np.int32)
     after = before.copy()
-    assert stalling(mdp, before, sets, after, mdp.step(after, Actions(sets))).tolist() == [0]
+    stalls, worths = stalling(mdp, before, sets, after, mdp.step(after, Actions(sets)))
+    assert stalls.tolist() == [0]
+    np.testing.assert_allclose(worths, -(1 - 0.99**40) / 0.01)
 
     # That road leads to a place with no spare, so a flat tyre there is for good.
     flat = ~after.flags[mdp.structure.state["not-flattire"].first_row]

@@ -114,6 +114,8 @@ def _path(role: Role) -> str:
             return f"{parts[0]} then {parts[1]}"
         case dl.Restriction(_, concept):
             return f"{parts[0]} into {_members(concept, True)}"
+        case dl.Towards(_, concept):
+            return f"{parts[0]} towards the nearest {_members(concept)}"
         case dl.Closure(operator):
             return f"{'one' if operator == '+' else 'zero'} or more steps of {parts[0]}"
     assert isinstance(role, dl.Relation)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -64,7 +65,7 @@ class Memory(NamedTuple):
 
 
 class Machine:
-    """A listing laid out for one instance. Each run works on its own copy of the memory."""
+    """A listing laid out for one instance. Each thread works on its own copy of the memory."""
 
     def __init__(self, listing: Listing, interpretation: Interpretation) -> None:
         self._code = listing.code
@@ -100,7 +101,7 @@ class Machine:
             elif content != Content.TABLE:
                 (bits if content == Content.BITS else values[:, 0])[at:][: len(constant)] = constant
         self._static = Memory(bits, values, starts, np.concatenate(rows), np.full(edges, -1))
-        self._room = 2 * edges + 4 * self._widest
+        self._room, self._local = 2 * edges + 4 * self._widest, threading.local()
 
         flags, numbers = np.zeros((0, 1), np.bool_), np.zeros((0, 1))
         memory, edges = self._execute(listing.static_code, flags, numbers, _NONE_CHOSEN, _NO_OUTPUT)
@@ -112,7 +113,7 @@ class Machine:
             memory.targets[:edges].copy(),
             np.full(edges, -1),
         )
-        self._room = 4 * self._widest
+        self._room, self._local = 4 * self._widest, threading.local()
 
     def run(
         self,
@@ -121,7 +122,7 @@ class Machine:
         chosen: Indices | None = None,
         output: Values = _NO_OUTPUT,
     ) -> Memory:
-        """Returns the registers as the last 64 states left them."""
+        """Returns the registers as the last 64 states left them, until this thread runs again."""
         batch = flags.shape[1]
         short = len(flags) < self._state_shape[0] or len(numbers) < self._state_shape[1]
         if short or numbers.shape[1] != batch:
@@ -143,9 +144,14 @@ class Machine:
         scratch = np.empty((SCRATCH_ROWS, self._widest), np.int64)
         while True:
             room = self._room
-            targets, words = np.empty(used + room, np.uint32), np.empty(used + room, np.int64)
-            targets[:used], words[:used] = static.targets, static.words
-            memory = Memory(static.bits.copy(), values, static.starts.copy(), targets, words)
+            if getattr(self._local, "room", None) != room:
+                targets, words = np.empty(used + room, np.uint32), np.empty(used + room, np.int64)
+                targets[:used], words[:used] = static.targets, static.words
+                # No run writes to the static part, so the copy serves the next ones too.
+                self._local.copies = static.bits.copy(), static.starts.copy(), targets, words
+                self._local.room = room
+            bits, *roles = self._local.copies
+            memory = Memory(bits, values, *roles)
             edges = execute(
                 code, self.offsets, self.sizes, self._tables, *memory, used, scratch,
                 flags, numbers, chosen, output,

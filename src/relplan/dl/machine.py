@@ -22,7 +22,7 @@ from relplan.dl.role_kernels import (
     pack,
     word_at,
 )
-from relplan.kernels.cache import kernel
+from relplan.kernels.cache import lean_kernel
 from relplan.mdp.interface import Bools, Floats, Indices
 
 LANES = 64
@@ -53,7 +53,7 @@ class Op(IntEnum):
     READ_CHOSEN = 18  # table of each choice's element
 
 
-@kernel
+@lean_kernel
 def _search(
     out: int,
     size: int,
@@ -99,7 +99,7 @@ def _search(
         depth += 1
 
 
-@kernel
+@lean_kernel
 def execute(
     code: Indices,
     offsets: Words,

@@ -37,6 +37,7 @@ _CONSTRUCTORS: dict[str, tuple[Callable[..., Term], Wanted]] = {
     "inverse": (dl.Inverse, (Role,)),
     "composition": (dl.Composition, (Role, Role)),
     "restriction": (dl.Restriction, (Role, Concept)),
+    "towards": (dl.Towards, (Role, Concept)),
     "size": (dl.Size, (Concept,)),
     "nearest": (dl.Nearest, (Role, Concept)),
     "distance": (dl.Distance, (Concept, Role, Concept)),

@@ -233,6 +233,8 @@ class Assembler:
                 return self._emit(RoleOp.UNITE, sort, closed, self._identity(sort))
             case dl.Composition(left, right):
                 return self._apply(RoleOp.COMPOSE, sort, left, right)
+            case dl.Towards(role, concept):
+                return self._apply(RoleOp.DESCEND, sort, role, dl.Nearest(role, concept))
         return self._apply(RoleOp.RESTRICT, sort, *term.operands)
 
     def _number(self, term: Term) -> int:

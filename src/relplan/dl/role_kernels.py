@@ -13,7 +13,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from relplan.kernels.cache import kernel
+from relplan.kernels.cache import lean_kernel
 from relplan.mdp.interface import Bools, Indices
 
 Words = NDArray[np.int64]
@@ -31,9 +31,10 @@ class RoleOp(IntEnum):
     RESTRICT = 105
     CLOSE = 106
     INVERT = 107
+    DESCEND = 108  # a role, and a number that its steps must lower
 
 
-@kernel
+@lean_kernel
 def pack(flags: Bools, row: int, first: int, lanes: int) -> int:
     """`lanes` states' values of one fact, as a word."""
     word = 0
@@ -42,7 +43,7 @@ def pack(flags: Bools, row: int, first: int, lanes: int) -> int:
     return word
 
 
-@kernel
+@lean_kernel
 def word_at(
     targets: Positions, words: Words, slots: Words, begin: int, end: int, target: int
 ) -> int:
@@ -50,7 +51,7 @@ def word_at(
     return words[slot] if begin <= slot < end and targets[slot] == target else 0
 
 
-@kernel
+@lean_kernel
 def _add(
     targets: Positions, words: Words, slots: Words, begin: int, end: int, target: int, word: int
 ) -> int:
@@ -65,7 +66,7 @@ def _add(
     return end
 
 
-@kernel
+@lean_kernel
 def invert(
     out: int,
     size: int,
@@ -94,7 +95,7 @@ def invert(
     return top
 
 
-@kernel
+@lean_kernel
 def build_role(
     op: int,
     out: int,
@@ -139,6 +140,13 @@ def build_role(
             for edge in range(starts[a + x], starts[a + x + 1]):
                 other = word_at(targets, words, slots, low, high, np.int64(targets[edge]))  # type: ignore[arg-type]
                 targets[top], words[top] = targets[edge], words[edge] & (other ^ mode) & live
+                top += words[top] != 0
+        elif op == RoleOp.DESCEND:
+            for edge in range(starts[a + x], starts[a + x + 1]):
+                word, y = 0, b + targets[edge]
+                for lane in range(lanes):
+                    word |= np.int64(values[y, lane] < values[b + x, lane]) << lane  # type: ignore[assignment]
+                targets[top], words[top] = targets[edge], words[edge] & word
                 top += words[top] != 0
         elif op == RoleOp.COMPOSE:
             for edge in range(starts[a + x], starts[a + x + 1]):

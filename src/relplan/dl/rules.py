@@ -37,7 +37,7 @@ FAMILIES = {
     "union": "R or S, adjacent[sort]",
     "intersection": "R and S, R but not S",
     "closure": "R+ and R* under exists and forall",
-    "nearest": "distance(R, C), min R.N",
+    "nearest": "distance(R, C), min R.N, towards(R, C)",
     "closure-counts": "#R+.C, whose cost can grow with the square of the objects",
 }
 # At least 1 and at most 0 are quantifiers already.
@@ -119,6 +119,7 @@ _ROLE_SHAPES: dict[type, str] = {
     dl.RoleCombination: "combined",
     dl.Composition: "composed",
     dl.Restriction: "restricted",
+    dl.Towards: "directed",
     dl.Closure: "closed",
 }
 

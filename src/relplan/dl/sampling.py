@@ -7,7 +7,7 @@ import numpy as np
 from relplan.diagnostics import RelplanError
 from relplan.mdp.interface import MDP, Actor, States
 
-_WALKS = 32
+_WALKS, _LONGEST = 32, 1000
 
 
 def sample_states(mdp: MDP, count: int = 64, seed: int = 0, actor: Actor | None = None) -> States:
@@ -18,8 +18,9 @@ def sample_states(mdp: MDP, count: int = 64, seed: int = 0, actor: Actor | None 
     states = mdp.reset(max(_WALKS, count // 8), seed)
     visited = [states.copy()]
     # Thinning keeps memory from growing with the horizon.
-    stride = max(1, mdp.horizon // 40)
-    for step in range(mdp.horizon):
+    steps = min(mdp.horizon, _LONGEST)
+    stride = max(1, steps // 40)
+    for step in range(steps):
         if states.done.all():
             break
         mdp.step(states, (actor or mdp.random_actions)(states), False)

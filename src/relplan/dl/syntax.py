@@ -293,6 +293,20 @@ class Restriction(Role):
 
 
 @node
+class Towards(Role):
+    """The steps of `role` that start a shortest path to `concept`, however long that is."""
+
+    role: Role
+    concept: Concept
+
+    def __post_init__(self) -> None:
+        _agree(self.role, self.role.target, self.role.sort)
+        _agree(self.concept, self.concept.sort, self.role.target)
+        text = f"towards({self.role}, {self.concept})"
+        self._define(text, self.role.sort, self.role, self.concept, target=self.role.target)
+
+
+@node
 class Closure(Role):
     """One or more steps, or with `*` none or more."""
 

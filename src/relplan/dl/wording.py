@@ -53,6 +53,8 @@ def symbols(term: Term) -> str:
             return f"{parts[0]} ∘ {parts[1]}"
         case dl.Restriction():
             return f"({parts[0]} ↾ {parts[1]})"
+        case dl.Towards():
+            return f"({parts[0]} ⇝ {parts[1]})"
         case dl.Closure(operator):
             return parts[0] + _SYMBOLS[operator]
         case dl.Count():

@@ -15,7 +15,7 @@ from relplan.dl.syntax import Feature
 from relplan.dl.wording import symbols
 from relplan.explain.grounds import Grounds, Instances, learned
 from relplan.explain.scrambling import TIE, Group, Scrambler, batches
-from relplan.explain.trials import floor, greedy, in_lockstep, side_by_side
+from relplan.explain.trials import floor, in_lockstep, side_by_side
 from relplan.grl.policy import LearnedPolicy, Scorer
 from relplan.mdp.interface import Actor, Bools, Floats, Indices, States
 from relplan.mdp.rollouts import interval
@@ -138,7 +138,7 @@ def rank_features(grounds: Grounds, scrambler: Scrambler) -> Explanation:
     own, hidden, floors = [], [], []
     for seed, scorer in enumerate(scrambler.scorers, grounds.seed):
         mdp = scorer.mdp
-        own.append(side_by_side(mdp, greedy(scorer), 1, episodes, seed)[0])
+        own.append(side_by_side(mdp, scorer.act, 1, episodes, seed)[0])
         floors.append(floor(mdp, episodes, seed))
         returns = [
             side_by_side(mdp, _blinded(scorer, scrambler, some), len(some), episodes, seed)

@@ -10,7 +10,7 @@ import numpy as np
 from relplan.dl.sorts import Sort
 from relplan.dl.syntax import Feature
 from relplan.explain.grounds import Grounds
-from relplan.explain.trials import greedy, visits, widest_batch
+from relplan.explain.trials import visits, widest_batch
 from relplan.grl.policy import FeatureValues, Reals, Round, Scorer, rounds_of_choice
 from relplan.mdp.interface import MDP, States
 from relplan.problems.relational import RelationalMDP
@@ -53,7 +53,7 @@ class Scrambler:
         episodes = grounds.episodes(problems, _VISITING_WORK, 8)
         seen: dict[Sort, list[Reals]] = {sort: [] for sort in policy.program.by_sort}
         for index, (mdp, scorer) in enumerate(zip(problems, self.scorers, strict=True)):
-            visited = visits(mdp, greedy(scorer), episodes, grounds.seed + index)[0]
+            visited = visits(mdp, scorer.act, episodes, grounds.seed + index)[0]
             kept = min(1 + _STATES // len(problems), widest_batch(mdp))
             visited = visited.take(self.rng.permutation(len(visited))[:kept])
             for each in rounds_of_choice(mdp, visited, scorer):

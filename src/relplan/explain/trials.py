@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from relplan.grl.policy import Scorer, choose
 from relplan.mdp.interface import (
     MDP,
     NOTHING,
@@ -29,11 +28,6 @@ _BATCH_FACTS = 2**19
 def widest_batch(mdp: MDP) -> int:
     """The most states to show a network at once."""
     return max(16, _BATCH_FACTS // state_size(mdp))
-
-
-def greedy(scorer: Scorer) -> Actor:
-    """The policy's own actor, without binding it to the problem again."""
-    return lambda states: Actions(choose(scorer.mdp, states, scorer))
 
 
 def in_lockstep(

@@ -190,9 +190,9 @@ class _Search:
     def _advance(self, node: _Node, deviating: bool) -> _Node | None:
         """The first new successor among the choices not yet tried."""
         assert node.untried is not None and node.regrets is not None
-        # A step takes as long for all of a kernel's lanes as for one.
-        for first in range(0, len(node.untried), LANES):
-            choices = node.untried[first : first + LANES]
+        # The first usually will do. The others take about as long together as one by one.
+        for first, end in itertools.pairwise([0, *range(1, len(node.untried) + LANES, LANES)]):
+            choices = node.untried[first:end]
             after = self._state_of(node).take(np.zeros(len(choices), np.intp))
             rewards = self._mdp.step(after, Actions(choices[None]), check=False)
             for lane, facts in enumerate(_packed(after)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -58,12 +58,15 @@ class Provenance:
 class Scorer(ABC):
     """A policy bound to one problem."""
 
-    def __init__(self, policy: LearnedPolicy, mdp: RelationalMDP) -> None:
+    def __init__(self, program: Program, mdp: RelationalMDP) -> None:
         self.mdp = mdp
-        self.evaluator = Evaluator(policy.program, mdp.structure)
+        self.evaluator = Evaluator(program, mdp.structure)
 
     def __call__(self, states: States, chosen: Indices, legal: Bools) -> Reals:
         return self.score(self.evaluator(states, chosen), states, legal)
+
+    def act(self, states: States) -> Actions:
+        return Actions(choose(self.mdp, states, self))
 
     @abstractmethod
     def score(self, values: FeatureValues, states: States, legal: Bools) -> Reals:
@@ -114,8 +117,7 @@ class LearnedPolicy(ABC):
         return self._bind(matching(self.vocabulary, mdp))
 
     def actor(self, mdp: MDP) -> Actor:
-        scorer = self.scorer(mdp)
-        return lambda states: Actions(choose(mdp, states, scorer))
+        return self.scorer(mdp).act
 
     def thinking(self, seconds: float | None = None, rollouts: int | None = None) -> Policy:
         """This policy with lookahead, for a time or a number of rollouts at each decision."""
@@ -166,15 +168,22 @@ class Round(NamedTuple):
 
 
 def rounds_of_choice(
-    mdp: MDP, states: States, score: ScoreFunction, chosen: Indices | None = None
+    mdp: MDP,
+    states: States,
+    score: ScoreFunction,
+    chosen: Indices | None = None,
+    perturb: Callable[[Reals, NDArray[np.int64]], Reals] | None = None,
 ) -> Iterator[Round]:
-    """Add the best-scored legal choice to each episode's set, until that is NOTHING."""
+    """Add the best-scored legal choice to each episode's set, until that is NOTHING.
+
+    With `perturb`, the best of what it makes of the scores and their episodes.
+    """
     episodes = np.arange(len(states))
     if chosen is None:
         chosen = np.zeros((0, len(states)), np.int32)
     while True:
         scores = score(states, chosen, mdp.legal(states, chosen))
-        picks = scores.argmax(axis=0).astype(np.int32)
+        picks = (perturb(scores, episodes) if perturb else scores).argmax(axis=0).astype(np.int32)
         yield Round(episodes, chosen, scores, picks)
         if len(chosen) + 1 >= mdp.max_choices:
             return
@@ -185,15 +194,21 @@ def rounds_of_choice(
         chosen = np.vstack([chosen, picks]).take(going, axis=1)
 
 
+def sets_of(rounds: Iterable[Round], batch: int) -> Indices:
+    """[rounds, batch]: what each episode picked."""
+    rows = []
+    for episodes, _, _, picks in rounds:
+        rows.append(np.zeros(batch, np.int32))
+        rows[-1][episodes] = picks
+    return np.array(rows)
+
+
 def choose(
     mdp: MDP, states: States, score: ScoreFunction, chosen: Indices | None = None
 ) -> Indices:
     """[rounds, batch]: the set that `rounds_of_choice` builds, with what was `chosen` first."""
-    rows = [] if chosen is None else list(chosen)
-    for episodes, _, _, picks in rounds_of_choice(mdp, states, score, chosen):
-        rows.append(np.zeros(len(states), np.int32))
-        rows[-1][episodes] = picks
-    return np.array(rows)
+    sets = sets_of(rounds_of_choice(mdp, states, score, chosen), len(states))
+    return sets if chosen is None else np.vstack([chosen, sets])
 
 
 def refuse_unlearnable(domain: Domain) -> None:

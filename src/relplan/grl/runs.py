@@ -8,18 +8,13 @@ from pathlib import Path
 from relplan.diagnostics import RelplanError
 from relplan.dl.parser import parse_feature
 from relplan.grl.history import History
-from relplan.grl.policy import POLICY_FILE as POLICY_FILE
-from relplan.grl.policy import VERSION, LearnedPolicy, Provenance
+from relplan.grl.policy import POLICY_FILE, VERSION, LearnedPolicy, Provenance
 from relplan.mdp.structure import Vocabulary
 from relplan.store import load_record
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 # Each method's folder has a module `policy` with a `POLICY` and one `learner` with a `LEARNER`.
 METHODS = {"default": "relplan.grl.default", "paper": "relplan.grl.paper"}
-
-
-def save_policy(policy: LearnedPolicy, folder: str | Path, force: bool = False) -> None:
-    policy.save(folder, force)
 
 
 def load_policy(folder: str | Path) -> LearnedPolicy:

@@ -22,8 +22,8 @@ from relplan.generators.functions import Generator
 from relplan.generators.source import InstanceSource, Size, show_size
 from relplan.grl.history import History
 from relplan.grl.learner import Job, Learner
-from relplan.grl.policy import LearnedPolicy, Provenance, refuse_unlearnable
-from relplan.grl.runs import CHECKPOINT_FILE, METHODS, POLICY_FILE, load_policy, save_policy
+from relplan.grl.policy import POLICY_FILE, LearnedPolicy, Provenance, refuse_unlearnable
+from relplan.grl.runs import CHECKPOINT_FILE, METHODS, load_policy
 from relplan.mdp.structure import Vocabulary, vocabulary_of
 from relplan.problems.reading import InstanceName, read_domain
 from relplan.store import load_record, refuse_overwrite, save_record
@@ -109,12 +109,12 @@ def _run(learner: Learner, out: Path | None, report: Callable[[float, str], None
             fields, arrays = learner.stored()
             saved = {"job": learner.provenance.job, "history": history.to_json(), "learner": fields}
             save_record(out / CHECKPOINT_FILE, "checkpoint", _CHECKPOINT_VERSION, saved, arrays)
-            save_policy(learner.policy(), out, force=True)
+            learner.policy().save(out, force=True)
         if report is not None and history.curve:
             latest = history.curve[-1]
             report(min(learner.progress, 1), f"size {latest.size}, return {latest.mean:.4g}")
     if out is not None:
-        save_policy(learner.policy(), out, force=True)
+        learner.policy().save(out, force=True)
         (out / CHECKPOINT_FILE).unlink(missing_ok=True)
 
 

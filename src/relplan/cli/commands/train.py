@@ -26,7 +26,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Learn one policy for a whole domain. Instances are examples to derive a curriculum from."""
-    from relplan.grl.runs import POLICY_FILE
+    from relplan.grl.policy import POLICY_FILE
     from relplan.grl.training import train
 
     try:

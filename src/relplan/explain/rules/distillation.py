@@ -15,7 +15,7 @@ from relplan.explain.rules.acting import Player
 from relplan.explain.rules.policy import Rules
 from relplan.explain.rules.search import search
 from relplan.explain.scrambling import TIE
-from relplan.explain.trials import baselines, greedy, visits
+from relplan.explain.trials import baselines, visits
 from relplan.grammar.faults import counted
 from relplan.grl.policy import LearnedPolicy, Scorer, rounds_of_choice
 from relplan.mdp.interface import MDP, Actor, Floats, Policy
@@ -149,7 +149,7 @@ def compare(grounds: Grounds, rules: Rules) -> Distillation:
 
 def _agreements(scorer: Scorer, player: Player, seed: int) -> list[bool]:
     mdp = scorer.mdp
-    states = visits(mdp, greedy(scorer), 1, seed)[0]
+    states = visits(mdp, scorer.act, 1, seed)[0]
     states = states.take(np.arange(0, len(states), 1 + len(states) // _AGREEMENT_STATES))
     agreed = []
     for episodes, chosen, scores, _ in rounds_of_choice(mdp, states, scorer):

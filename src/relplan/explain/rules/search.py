@@ -20,7 +20,7 @@ from relplan.explain.rules.acting import Lists, Player
 from relplan.explain.rules.imitation import DecisionList, Imitation, length, rearrangements
 from relplan.explain.rules.lessons import Lesson, Lessons, lesson
 from relplan.explain.rules.policy import Rules
-from relplan.explain.trials import LONGEST, floor, greedy, side_by_side, visits
+from relplan.explain.trials import LONGEST, floor, side_by_side, visits
 from relplan.generators.source import state_facts
 from relplan.mdp.interface import Floats
 
@@ -63,7 +63,7 @@ class _Search:
         gains, floors = [], []
         for mdp, scorer in zip(self._problems, self._scorers, strict=True):
             seed = self._seed()
-            states, returns = visits(mdp, greedy(scorer), episodes, seed)
+            states, returns = visits(mdp, scorer.act, episodes, seed)
             self._lessons.append(lesson(scorer, states, _OPTIONS[0] // count, self._rng))
             if mdp.has_goal:
                 # Rules that take much longer than the network are going round in circles.

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, permutations
-from typing import TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,18 +12,9 @@ from relplan.dl.pool import enumerate_pool, grow_pool
 from relplan.dl.program import Program
 from relplan.dl.sampling import sample_states
 from relplan.dl.sorts import GLOBAL
-from relplan.dl.syntax import (
-    Bounded,
-    Combination,
-    Concept,
-    Count,
-    Feature,
-    Inverse,
-    Nearest,
-    Not,
-    Relation,
-    Term,
-)
+from relplan.dl.syntax import Bounded, Combination, Concept, Feature, Not
+from relplan.grl.default import leaps
+from relplan.grl.default.forecasts import forecasts
 from relplan.grl.default.lessons import Lesson
 from relplan.grl.default.model import Anatomy, Model
 from relplan.grl.default.network import Network
@@ -37,10 +25,8 @@ from relplan.problems.relational import RelationalMDP
 _ENUMERATED, _ENUMERATED_COMPLEXITY = 3000, 5
 _MAX_COMPLEXITY = 24
 _FIRST_FEATURES = 28  # of a sort, or all its names if those are more
-_SEEDS, _UNIONS = 12, 2
+_SEEDS, _FORETOLD = 12, 2
 _SAMPLED_LESSONS = 6
-_PAIRED_ROLES, _PAIRED_CONCEPTS = 3, 8
-Item = TypeVar("Item")
 
 
 class Candidates:
@@ -51,6 +37,9 @@ class Candidates:
         self._samples = [_walked(mdp) for mdp in problems]
         grammar = settings.constructors
         self._pool = enumerate_pool(self._samples, grammar, _ENUMERATED_COMPLEXITY, _ENUMERATED)
+        walks = [(mdp, sample[1]) for mdp, sample in zip(problems, self._samples, strict=True)]
+        wanted = settings.foresight and {"boolean", "difference"} <= grammar.families
+        self._forecasts = dict.fromkeys(forecasts(walks, self._pool) if wanted else (), 1.0)
 
     def first_model(
         self, anatomy: Anatomy, given: Sequence[Feature], rng: np.random.Generator
@@ -78,81 +67,32 @@ class Candidates:
         self, models: Sequence[Model], lessons: Sequence[Lesson], rng: np.random.Generator
     ) -> list[Feature]:
         """Some of the pool, the models' own features, and new ones grown from their strongest."""
-        settings = self._settings
+        settings, families = self._settings, self._settings.constructors.families
         strengths: dict[Feature, float] = {}
         for model in models:
-            for group, matrix in zip(model.features, model.network.firsts, strict=True):
-                sizes = np.square(matrix[len(matrix) - len(group) :]).sum(axis=1)
-                for feature, size in zip(group, sizes, strict=True):
+            for group, weights in model.first_rows():
+                for feature, size in zip(group, np.square(weights).sum(axis=1), strict=True):
                     strengths[feature] = strengths.get(feature, 1e-9) + float(size)
-        in_use, pool = [*strengths], self._pool.terms
         samples = [_sample(lesson) for lesson in lessons[-_SAMPLED_LESSONS:]] or self._samples
-        unions = _unions(models) if "difference" in settings.constructors.families else []
-        concepts = [term for term in in_use if isinstance(term, Concept) and term.sort != GLOBAL]
+        concepts = {
+            term: strength * term.complexity
+            for term, strength in strengths.items()
+            if isinstance(term, Concept) and term.sort != GLOBAL
+        }
         # A wide look around many seeds, and a close one around a few.
-        many = _some(in_use, [*strengths.values()], _SEEDS, rng)
-        few = [*unions, *_some(concepts, [strengths[c] * c.complexity for c in concepts], 1, rng)]
-        grown = [
-            term
-            for seeds in (many, few)
-            for term in grow_pool(samples, seeds, settings.constructors, settings.pool)
-        ]
-        simple = _some(pool, [term.complexity**-2.0 for term in pool], settings.pool, rng)
-        paired = _over_pairs(strengths, settings.constructors.families, rng)
-        terms = dict.fromkeys([*in_use, *simple, *grown, *paired])
-        return [term for term in terms if term.complexity <= _MAX_COMPLEXITY]
-
-
-def _unions(models: Sequence[Model]) -> list[Feature]:
-    """Unions of concepts that a network treats alike, themselves or when it counts them.
-
-    A union tells the network nothing new, and so is never selected, but what is built on it may.
-    """
-    likeness: dict[Feature, float] = {}
-    for model in models:
-        for group, matrix in zip(model.features, model.network.firsts, strict=True):
-            weights = matrix[len(matrix) - len(group) :]
-            sizes = np.linalg.norm(weights, axis=1) + 1e-9
-            products = weights @ weights.T
-            for (i, one), (j, other) in combinations(enumerate(group), 2):
-                if isinstance(one, Count) and isinstance(other, Count) and one.role == other.role:
-                    one, other = one.concept, other.concept
-                if isinstance(one, Concept) and isinstance(other, Concept):
-                    union = Combination("or", *sorted((one, other), key=str))
-                    alike = products[i, j] ** 3 / (sizes[i] * sizes[j]) ** 2
-                    likeness[union] = likeness.get(union, 0) + float(alike)
-    return sorted(likeness, key=lambda union: -likeness[union])[:_UNIONS]
-
-
-def _over_pairs(
-    strengths: Mapping[Feature, float], families: frozenset[str], rng: np.random.Generator
-) -> Iterator[Feature]:
-    """Distances to, and counts of, what two concepts in use say together.
-
-    As with a union, a network works out the pair for itself, so growth alone never gets there.
-    """
-    parts: defaultdict[Term, float] = defaultdict(float)
-    for feature, strength in strengths.items():
-        for part in feature.walk():
-            parts[part] += strength
-    roles = [part for part in parts if isinstance(part, Relation | Inverse)]
-    for role in _some(roles, [parts[role] for role in roles], _PAIRED_ROLES, rng):
-        concepts = [p for p in parts if isinstance(p, Concept) and p.sort == role.target]
-        concepts = _some(concepts, [parts[each] for each in concepts], _PAIRED_CONCEPTS, rng)
-        pairs = [*concepts, *(Combination("and", *pair) for pair in combinations(concepts, 2))]
-        if "difference" in families:
-            pairs += [Combination("but not", *pair) for pair in permutations(concepts, 2)]
-        if role.sort == role.target and "nearest" in families:
-            yield from (Nearest(role, pair) for pair in pairs)
-        if "counts" in families:
-            yield from (Count(role, pair) for pair in pairs[:: 1 + (role.sort == role.target)])
-
-
-def _some(
-    terms: Sequence[Item], weights: Sequence[float], count: int, rng: np.random.Generator
-) -> list[Item]:
-    order = np.argsort(rng.exponential(size=len(terms)) / np.array(weights))
-    return [terms[index] for index in order[:count]]
+        foretold = leaps.some(self._forecasts, _FORETOLD, rng)
+        many, few = leaps.some(strengths, _SEEDS, rng), [*foretold, *leaps.some(concepts, 1, rng)]
+        strengths |= dict.fromkeys(foretold, max(strengths.values(), default=1.0))
+        simplicity = {term: term.complexity**-2.0 for term in self._pool}
+        terms = [*strengths, *leaps.some(simplicity, settings.pool, rng)]
+        for seeds in (many, few):
+            terms += grow_pool(samples, seeds, settings.constructors, settings.pool)
+        terms += leaps.over_pairs(strengths, families, rng)
+        if {"counts", "bounds"} <= families:
+            terms += leaps.over_counts(strengths, rng)
+        if "nearest" in families:
+            terms += [*leaps.directions(terms, strengths, models[0].program.language, rng)]
+        return [term for term in dict.fromkeys(terms) if term.complexity <= _MAX_COMPLEXITY]
 
 
 def _says_more(term: Feature) -> bool:

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from relplan.grl.default.exploring import CANDIDATES, Decision
 from relplan.grl.default.idling import futile_choices, settled, stalling
-from relplan.grl.default.model import learning_discount, steps_to_go
-from relplan.grl.default.policy import Chooser, Critic
+from relplan.grl.default.model import learning_discount
+from relplan.grl.default.players import Chooser, Critic
 from relplan.grl.default.settings import Settings
 from relplan.grl.default.teacher import Teacher
+from relplan.grl.default.walks import LONGEST_PLAN, is_classical, walk
 from relplan.kernels.random import derive
 from relplan.mdp.interface import NOTHING, Actions, Bools, Floats, Indices, States, side_by_side
 from relplan.problems.relational import RelationalMDP
@@ -29,13 +30,15 @@ class Experience:
 
     mdp: RelationalMDP
     states: States
+    # [decisions] the episode of each where the targets have no luck in them, and else all 0.
+    strands: NDArray[np.int64]
     chosen: Indices  # [earlier rounds, decisions]
     candidates: Indices  # [candidates, decisions]
     worths: Floats  # [candidates, decisions] reward plus the next state's discounted value
     futile: Bools  # [candidates, decisions] under other noise, it did no more than NOTHING
     targets: Floats  # [decisions] for the critic
     slips: Floats  # [decisions] the critic's error, as one step shows it
-    surprise: float  # how far the critic was from them
+    surprise: float  # how far the critic was from the targets
     rounds: int  # of choice, over all decisions
 
 
@@ -76,6 +79,12 @@ class Episodes:
             states.steps[::3] = mdp.horizon - MAX_STEPS  # Some episodes must meet the horizon.
         if self._teacher is not None:
             self._teacher.scatter(states, self._rng)
+        elif is_classical(mdp) and not states.done.all():
+            # Else a plan's last steps are seldom met. Where it loops, a third start in the loop.
+            found = walk(mdp, self.chooser.act, 0, LONGEST_PLAN)
+            places = np.linspace(0, len(found.path) * (1 if found.ended.all() else 1.5), count)
+            places = places.astype(int).clip(max=len(found.path) - 1)
+            states.flags[:] = States.concatenate([found.path[at] for at in places]).flags
         return states
 
     def play(self, length: int) -> Experience:
@@ -117,8 +126,8 @@ class Episodes:
         following = (self._teacher or self.critic)(after)
         worths = rewards + learning_discount(mdp) * following
         if settings.idling:
-            stalls = stalling(mdp, before, sets, after, rewards)
-            worths[stalls] = rewards[stalls] * steps_to_go(mdp, before.steps[stalls])
+            stalls, for_ever = stalling(mdp, before, sets, after, rewards)
+            worths[stalls] = for_ever
         worths = worths.reshape(-1, count)
         own, worths, taken = worths[0], worths[-CANDIDATES:], np.arange(count)
         if mdp.is_certain and mdp.max_choices <= 1:
@@ -141,22 +150,19 @@ class Episodes:
             traces = np.where(np.ptp(step.worths, axis=0) == 0, 1, self._settings.trace)
             ahead[step.lanes] = step.backups - step.values + discount * traces * ahead[step.lanes]
             errors.append(ahead[step.lanes])
-        _, states, chosen, *compared, values, backups, rounds = zip(*steps, strict=True)
-        met, targets = States.concatenate(states), np.concatenate(values)
-        error = targets - self.critic(met) if self._teacher else np.concatenate(errors[::-1])
+        lanes, states, chosen, *compared, each_values, backups, rounds = zip(*steps, strict=True)
+        met, values = States.concatenate(states), np.concatenate(each_values)
+        if self._teacher:
+            targets = values
+            error = slips = values - self.critic(met)
+        else:
+            error = np.concatenate(errors[::-1])
+            targets, slips = values + error, np.concatenate(backups) - values
         candidates, worths, futile = map(np.hstack, compared)
-        return Experience(
-            self._mdp,
-            met,
-            side_by_side(chosen),
-            candidates,
-            worths,
-            futile,
-            targets if self._teacher else targets + error,
-            error if self._teacher else np.concatenate(backups) - targets,
-            float(np.sqrt(np.mean(error**2))),
-            sum(rounds),
-        )
+        surprise = float(np.sqrt(np.mean(error**2)))
+        strands = np.concatenate(lanes) * bool(self._teacher or self._mdp.is_certain)
+        decisions = met, strands, side_by_side(chosen), candidates, worths, futile
+        return Experience(self._mdp, *decisions, targets, slips, surprise, sum(rounds))
 
 
 def _completed(chooser: Chooser, states: States, sets: Indices) -> Indices:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from relplan.grl.default.policy import LAST_RESORT, Chooser
-from relplan.grl.policy import Reals, rounds_of_choice
+from relplan.grl.default.options import LAST_RESORT
+from relplan.grl.default.players import Chooser
+from relplan.grl.policy import Reals, Round, rounds_of_choice, sets_of
 from relplan.kernels.cache import kernel
 from relplan.kernels.random import mix, uniform
 from relplan.mdp.interface import NOTHING, Bools, Floats, Indices, States
@@ -35,30 +36,27 @@ class Decision:
         rng: np.random.Generator,
     ) -> None:
         mdp, size, count = chooser.mdp, len(states), CANDIDATES
-        plain = np.empty((0, 0), np.float32)
-        episodes = np.arange(size)
 
-        def remembering(states: States, chosen: Indices, legal: Bools) -> Reals:
-            nonlocal plain
+        def score(states: States, chosen: Indices, legal: Bools) -> Reals:
             legal[NOTHING] |= ~legal.any(axis=0)
-            plain = chooser(states, chosen, legal)
-            noisy = _perturbed(plain, temperatures[episodes], np.uint64(rng.integers(2**62)))
-            if futile is not None and not len(chosen):
+            return chooser(states, chosen, legal)
+
+        def perturb(scores: Reals, episodes: NDArray[np.int64]) -> Reals:
+            noisy = perturbed(scores, temperatures[episodes], np.uint64(rng.integers(2**62)))
+            if futile is not None and not rounds:
                 noisy -= (futile * (_FUTILITY * temperatures)).astype(np.float32)
             return noisy
 
-        action, compared = np.zeros((0, size), np.int32), np.zeros(size, np.int64)
-        self.rounds = np.zeros(size)
-        for index, (_, _, _, picks) in enumerate(rounds_of_choice(mdp, states, remembering)):
-            action = np.vstack([action, np.zeros((1, size), np.int32)])
-            action[-1, episodes] = picks
-            self.rounds[episodes] += 1
-            if index == 0:
-                scores = plain
-            else:  # Each round is as likely as another to be the one compared.
-                later = rng.random(len(episodes)) * (index + 1) < 1
-                scores[:, episodes[later]], compared[episodes[later]] = plain[:, later], index
-            episodes = episodes[picks != NOTHING]
+        rounds: list[Round] = []
+        compared, self.rounds = np.zeros(size, np.int64), np.zeros(size)
+        for index, each in enumerate(rounds_of_choice(mdp, states, score, perturb=perturb)):
+            rounds.append(each)
+            self.rounds[each.episodes] += 1
+            if index:  # Each round is as likely as another to be the one compared.
+                later = rng.random(len(each.episodes)) * (index + 1) < 1
+                rounds[0].scores[:, each.episodes[later]] = each.scores[:, later]
+                compared[each.episodes[later]] = index
+        action, scores = sets_of(rounds, size), rounds[0].scores
 
         everyone = np.arange(size)
         self.chosen = action[:-1] * (np.arange(len(action) - 1)[:, None] < compared)
@@ -90,7 +88,7 @@ def _gumbel(key: np.uint64, site: int) -> float:
 
 
 @kernel
-def _perturbed(scores: Reals, temperatures: Floats, key: np.uint64) -> Reals:
+def perturbed(scores: Reals, temperatures: Floats, key: np.uint64) -> Reals:
     """Scores whose maximum is a draw from the softmax."""
     noisy = scores.copy()
     for choice in range(len(scores)):

@@ -1,9 +1,4 @@
-"""Gradient descent on one model, for one phase.
-
-It is Adam in the eigenbasis of each matrix's input side (one-sided SOAP; Vyas and others, 2024).
-Features overlap and hidden units share a large mean, so plain Adam spends its steps on a few
-directions, and units die.
-"""
+"""Gradient descent on one model, for one phase, by Adam with weight decay."""
 
 from __future__ import annotations
 
@@ -12,19 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from relplan.grl.default.layers import Positions
 from relplan.grl.default.lessons import Lesson, batch_of
-from relplan.grl.default.model import Model
+from relplan.grl.default.model import CLOCKS, Model
 from relplan.grl.default.network import Network, Pass
-from relplan.grl.default.rows import UNITS, multiply
 from relplan.grl.default.settings import Settings
 from relplan.grl.policy import Reals
-from relplan.kernels.cache import fast_kernel, kernel
+from relplan.kernels.cache import fast_kernel
 
 BATCH, LESSONS_IN_BATCH = 64, 8
 _MOMENTUM, _MEMORY, _DECAY = 0.9, 0.99, 0.02
-# In updates.
-_WARM_UP, _AVERAGED, _FIRST_BASIS, _BASIS_LIFE = 12, 25, 8, 160
+_WARM_UP, _AVERAGED = 12, 25  # updates
 
 
 class Fitter:
@@ -35,19 +27,10 @@ class Fitter:
         shape = model.network.shape
         self._network, self._gradient = model.network.copy(), Network(shape)
         self._average = model.network.weights.copy()
-        self._moments = np.zeros((2, *self._average.shape), np.float32)
+        self._moments = np.zeros((2, self._average.size), np.float32)
         self._updates = 0
-        self._spans = np.array(
-            [
-                (start, min(start + UNITS, rows.stop))
-                for name, rows in shape.blocks.items()
-                if not name.endswith(("bias", "output")) and settings.rotate
-                for start in range(rows.start, rows.stop, UNITS)
-            ],
-            np.int64,
-        ).reshape(-1, 2)
-        self._bases = np.tile(np.eye(UNITS, dtype=np.float32), (len(self._spans), 1, 1))
-        self._scatters = np.zeros_like(self._bases)
+        self._sparsity = settings.sparsity * model.anatomy.chooses
+        self._firsts = self._network.weights[CLOCKS : shape.blocks["first_bias"].start]
 
     def model(self) -> Model:
         return replace(self._model, network=Network(self._network.shape, self._average))
@@ -63,61 +46,35 @@ class Fitter:
             forward.backward(batch.slopes(forward.outputs), self._gradient)
             self._updates += 1
             step = rate * min(1, self._updates / _WARM_UP)
-            _add_scatters(gradient, self._spans, self._scatters)
-            if self._updates % _BASIS_LIFE == _FIRST_BASIS or self._updates == 5 * _FIRST_BASIS:
-                self._renew_bases()
-            _turn(gradient, self._spans, self._bases, False)
-            _adam(gradient.ravel(), self._moments.reshape(2, -1), self._updates)
-            _turn(gradient, self._spans, self._bases, True)
-            weights, average = network.weights.ravel(), self._average.ravel()
-            _descend(weights, gradient.ravel(), average, step)
-
-    def _renew_bases(self) -> None:
-        for index, (start, stop) in enumerate(self._spans):
-            own = index, slice(stop - start), slice(stop - start)
-            basis = np.linalg.eigh(self._scatters[own].astype(np.float64))[1].astype(np.float32)
-            change, (means, squares) = basis.T @ self._bases[own], self._moments[:, start:stop]
-            means[:], squares[:], self._bases[own] = change @ means, change**2 @ squares, basis
-        self._scatters *= 0.3
-
-
-@kernel
-def _add_scatters(gradient: Reals, spans: Positions, scatters: Reals) -> None:
-    turned = np.zeros((UNITS, UNITS), np.float32)
-    for index in range(len(spans)):
-        block = gradient[spans[index, 0] : spans[index, 1]]
-        for row in range(len(block)):
-            for unit in range(UNITS):
-                turned[unit, row] = block[row, unit]
-        multiply(block, turned, scatters[index], True)
-
-
-@kernel
-def _turn(gradient: Reals, spans: Positions, bases: Reals, back: bool) -> None:
-    """Into each span's basis, or back out of it."""
-    for index in range(len(spans)):
-        block = gradient[spans[index, 0] : spans[index, 1]]
-        basis = bases[index, : len(block), : len(block)]
-        multiply(basis if back else basis.T, block.copy(), block, False)
+            _shrink(self._firsts, step * self._sparsity)
+            arrays = network.weights.ravel(), gradient.ravel(), self._average.ravel()
+            _adam(*arrays, self._moments, self._updates, step)
 
 
 @fast_kernel
-def _adam(gradient: Reals, moments: Reals, updates: int) -> None:
-    """Replace the gradient with the direction to move against."""
+def _shrink(rows: Reals, amount: float) -> None:
+    """Shorten each row by `amount`, so that an input that nothing needs ends at zero."""
+    for row in rows:
+        squares = np.float32(1e-12)
+        for weight in row:
+            squares += weight * weight
+        kept = np.float32(max(0, 1 - amount / np.sqrt(squares)))
+        for unit in range(len(row)):
+            row[unit] *= kept
+
+
+@fast_kernel
+def _adam(
+    weights: Reals, gradient: Reals, average: Reals, moments: Reals, updates: int, rate: float
+) -> None:
     real = np.float32
-    scale = real(np.sqrt(1 - _MEMORY**updates) / (1 - _MOMENTUM**updates))
-    means, squares = moments[0], moments[1]
-    for index in range(len(gradient)):
+    step = real(rate * np.sqrt(1 - _MEMORY**updates) / (1 - _MOMENTUM**updates))
+    kept, means, squares = real(1 - rate * _DECAY), moments[0], moments[1]
+    for index in range(len(weights)):
         # The tiny term keeps a dead unit's numbers from going subnormal, which is slow.
         slope = gradient[index] + real(1e-15)
         means[index] += real(1 - _MOMENTUM) * (slope - means[index])
         squares[index] += real(1 - _MEMORY) * (slope * slope - squares[index])
-        gradient[index] = scale * means[index] / (np.sqrt(squares[index]) + real(1e-4))
-
-
-@fast_kernel
-def _descend(weights: Reals, direction: Reals, average: Reals, rate: float) -> None:
-    step, kept, share = np.float32(rate), np.float32(1 - rate * _DECAY), np.float32(1 / _AVERAGED)
-    for index in range(len(weights)):
-        weights[index] = kept * weights[index] - step * direction[index]
-        average[index] += share * (weights[index] - average[index])
+        direction = means[index] / (np.sqrt(squares[index]) + real(1e-4))
+        weights[index] = kept * weights[index] - step * direction
+        average[index] += real(1 / _AVERAGED) * (weights[index] - average[index])

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from relplan.grl.default.model import learning_discount
-from relplan.grl.default.policy import Chooser
+from relplan.grl.default.model import learning_discount, steps_to_go
+from relplan.grl.default.options import UNSCORED
+from relplan.grl.default.players import Chooser
 from relplan.grl.policy import choose
 from relplan.kernels.random import Purpose, derive
 from relplan.mdp.interface import NOTHING, Actions, Bools, Floats, Indices, States, side_by_side
@@ -18,13 +19,15 @@ _WORTH_SCREENING = 0.5  # the share of futile choices
 
 def stalling(
     mdp: RelationalMDP, before: States, sets: Indices, after: States, rewards: Floats
-) -> NDArray[np.int64]:
-    """The steps that were sure to change nothing and to earn nothing.
+) -> tuple[NDArray[np.int64], Floats]:
+    """The steps that were sure to change nothing and to earn nothing, and what they are worth.
 
     A policy that stalls once stalls for ever, where the critic would see only one step lost.
     """
     found = np.flatnonzero(_same(before, after) & (rewards <= 0) & ~after.done)
-    return found[mdp.is_sure(before.take(found), Actions(sets[:, found]))] if len(found) else found
+    if len(found):
+        found = found[mdp.is_sure(before.take(found), Actions(sets[:, found]))]
+    return found, rewards[found] * steps_to_go(mdp, before.steps[found])
 
 
 def futile_choices(chooser: Chooser, states: States) -> Bools | None:
@@ -33,7 +36,7 @@ def futile_choices(chooser: Chooser, states: States) -> Bools | None:
     Domains without preconditions have many, which would swamp exploration. None if there are few.
     """
     mdp = chooser.mdp
-    tried = mdp.legal(states) & chooser.scored
+    tried = mdp.legal(states) & (chooser.encoder.kinds != UNSCORED)[:, None]
     if mdp.has_demands or not tried[NOTHING].all():
         return None
     choices, owners = tried.nonzero()

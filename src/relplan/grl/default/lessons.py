@@ -12,8 +12,9 @@ from relplan.dl.syntax import ValueKind
 from relplan.grl.default.experience import Experience
 from relplan.grl.default.exploring import ABSENT
 from relplan.grl.default.layers import Positions
-from relplan.grl.default.model import UNSCORED, Encoder, Model
+from relplan.grl.default.model import Encoder, Model
 from relplan.grl.default.network import Inputs
+from relplan.grl.default.options import UNSCORED
 from relplan.grl.policy import Reals
 from relplan.mdp.interface import NOTHING, Indices, States
 from relplan.problems.relational import RelationalMDP
@@ -25,7 +26,7 @@ _SHARED_ERROR = 0.15
 
 @dataclass(frozen=True)
 class Lesson:
-    """States of one instance, in random order. Every array has them as its first axis."""
+    """States of one instance, shuffled. Every array has them as its first axis."""
 
     mdp: RelationalMDP
     encoder: Encoder
@@ -36,6 +37,7 @@ class Lesson:
     wanted: Reals
     weight: float
     slips: Reals | None = None  # [states], as in `Experience`
+    strands: Positions | None = None  # likewise
     choices: Positions | None = None  # [states, options]
     options: Positions | None = None  # [states, options, 2 + parts]
 
@@ -47,7 +49,7 @@ class Batch(NamedTuple):
     inputs: Inputs
     wanted: Reals
     weights: Reals  # [states]
-    lessons: int
+    strands: Positions | None  # [states] numbered across the lessons
 
     def slopes(self, outputs: Reals) -> Reals:
         """Of the squared error, or of a logistic loss on each pair of options.
@@ -55,11 +57,12 @@ class Batch(NamedTuple):
         A pair weighs as much as its difference in worth. Noise then cancels, and the best scores
         order the options by their expected worth, whatever the scale of rewards.
         """
-        if self.inputs.options is None:
-            errors = ((outputs - self.wanted) * self.weights).reshape(self.lessons, -1)
-            # What a lesson's errors share changes few choices, and would drown the rest.
-            errors -= (1 - _SHARED_ERROR) * errors.mean(axis=1, keepdims=True)
-            return errors.ravel()
+        if self.strands is not None:
+            errors = (outputs - self.wanted) * self.weights
+            # What a strand's errors share changes few choices, and would drown the rest.
+            shared = np.bincount(self.strands, errors) / np.bincount(self.strands)
+            errors -= (1 - _SHARED_ERROR) * shared[self.strands]
+            return errors
         scores = outputs.reshape(len(self.wanted), -1)
         upsets = self.wanted * (1 - np.tanh((scores[:, :, None] - scores[:, None]) / 2))
         slopes: Reals = (upsets.sum(axis=1) - upsets.sum(axis=2)) * self.weights[:, None]
@@ -69,16 +72,18 @@ class Batch(NamedTuple):
 def value_lesson(
     experience: Experience, model: Model, encoder: Encoder, size: int, rng: np.random.Generator
 ) -> Lesson:
-    picked = np.resize(rng.permutation(len(experience.targets)), size)
+    # A strand's steps stay together, so that the critic is fitted to the differences between them.
+    strands = rng.permutation(experience.strands.max() + 1)[experience.strands]
+    order = np.arange(len(strands)) if strands.any() else rng.permutation(len(strands))
+    picked = np.resize(order[strands[order].argsort(kind="stable")], size)
     states = experience.states.take(picked)
     inputs = encoder.inputs(model.scales, encoder.evaluator(states), states)
     targets = (experience.targets[picked] / model.unit).astype(np.float32)
     slips = (experience.slips[picked] / model.unit).astype(np.float32)
     # Each instance pulls about equally hard, whatever its size and its rewards.
     weight = 1 / (np.sqrt(encoder.rows) * (experience.surprise / model.unit + 0.05))
-    return Lesson(
-        experience.mdp, encoder, states, None, _by_state(inputs), targets, float(weight), slips
-    )
+    rows, critics = _by_state(inputs), (targets, float(weight), slips, strands[picked])
+    return Lesson(experience.mdp, encoder, states, None, rows, *critics)
 
 
 def ranking_lesson(
@@ -115,7 +120,8 @@ def ranking_lesson(
     inputs = encoder.inputs(model.scales, values, states, owners, choices.ravel())
     assert inputs.options is not None
     rows, options = _by_state(inputs), inputs.options.reshape(*choices.shape, -1)
-    return Lesson(experience.mdp, encoder, states, chosen, rows, wanted, 1, None, choices, options)
+    common = experience.mdp, encoder, states, chosen, rows
+    return Lesson(*common, wanted, 1, choices=choices, options=options)
 
 
 def blur(lesson: Lesson, model: Model, amount: float, rng: np.random.Generator) -> None:
@@ -150,9 +156,12 @@ def batch_of(lessons: Sequence[Lesson], firsts: Sequence[int], each: int) -> Bat
         options = np.concatenate(pieces)
         options[:, :, 0] = np.arange(len(options))[:, None]
         options = options.reshape(-1, options.shape[2])
+    strands = None
+    if pieces := [own.strands[part] for own, part in parts if own.strands is not None]:
+        strands = (np.diff(pieces, prepend=-1) != 0).cumsum() - 1
     return Batch(
         Inputs(rows, counts.repeat(each, axis=1), options),
         np.concatenate([lesson.wanted[part] for lesson, part in parts]),
         np.array([lesson.weight for lesson in lessons], np.float32).repeat(each),
-        len(lessons),
+        strands,
     )

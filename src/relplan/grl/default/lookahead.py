@@ -12,18 +12,19 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from relplan.grl.default.exploring import perturbed
 from relplan.grl.default.idling import stalling
-from relplan.grl.default.model import learning_discount, steps_to_go
-from relplan.grl.default.policy import LAST_RESORT, DefaultPolicy
-from relplan.grl.policy import Reals, choose, rounds_of_choice
+from relplan.grl.default.model import Model, learning_discount
+from relplan.grl.default.options import LAST_RESORT
+from relplan.grl.default.players import Chooser, Critic
+from relplan.grl.policy import Reals, choose, matching, rounds_of_choice, sets_of
 from relplan.kernels.random import Purpose, derive, step_key
 from relplan.mdp.interface import (
     MDP,
-    NOTHING,
     Actions,
     Actor,
-    Bools,
     Floats,
     Indices,
     States,
@@ -31,11 +32,15 @@ from relplan.mdp.interface import (
 )
 
 _PROPOSALS, _FINALISTS = 16, 5
-_FIRST_GLANCES, _SECOND_GLANCES, _LONG = 0.4, 0.25, 0.35  # shares of the rollouts
+_FIRST_GLANCES, _SECOND_GLANCES, _LONG = 0.3, 0.15, 0.55  # shares of the rollouts
 # A proposal that the policy scores lower by 1 must win by this many standard errors.
 _TRUST = 0.15
 _MOST_DISTRUST = 6  # in scores
 _LUCKY = 1.5  # standard errors
+_CLOSE_CALL = 0.5  # in scores
+# Rollouts deepen while they differ from the glances by this many times their own variance.
+_TELLING, _DEEPER, _SHALLOWER = 3, 1.08, 0.89
+_FORGETTING = 0.1  # in a decision
 _MOST_FACTS = 2**18  # in one batch of rollouts
 _TIME_USED = 0.93
 
@@ -44,7 +49,8 @@ _TIME_USED = 0.93
 class Thinking:
     """Each decision has `seconds`, or else that many `rollouts`."""
 
-    policy: DefaultPolicy
+    chooser: Model
+    critic: Model
     seconds: float | None
     rollouts: int | None
 
@@ -60,12 +66,14 @@ class Thinking:
 
 class _Search:
     def __init__(self, thinking: Thinking, mdp: MDP) -> None:
-        self._chooser, self._critic = thinking.policy.scorer(mdp), thinking.policy.valuer(mdp)
-        self._mdp, self._seconds = self._chooser.mdp, thinking.seconds
+        self._mdp = mdp = matching(thinking.chooser.anatomy.vocabulary, mdp)
+        self._chooser, self._critic = Chooser(thinking.chooser, mdp), Critic(thinking.critic, mdp)
+        self._seconds = thinking.seconds
         self._discount = learning_discount(mdp)
         self._rollouts = float(thinking.rollouts or 64)
         self._most_lanes = max(_PROPOSALS, _MOST_FACTS // self._critic.encoder.rows // 8)
         self._deadline = math.inf
+        self._depth, self._drift = 4.0, _Drift()
 
     def decide(self, state: States) -> Indices:
         """[any number, 1]"""
@@ -94,23 +102,18 @@ class _Search:
             best = best[: max(1, (scores[best] > LAST_RESORT / 2).sum())]
             return best[None].astype(np.int32), np.nan_to_num(scores[best] - scores[best[0]])
 
-        rng, lanes = np.random.default_rng(self._keys), 2 * count
-        temperatures, plain = np.linspace(0, 1, lanes) ** 0.5 * 2.5, np.empty((0, 0), np.float32)
-        episodes, losses = np.arange(lanes), np.zeros(lanes)
+        lanes = 2 * count
+        temperatures, losses = np.linspace(0, 1, lanes) ** 0.5 * 2.5, np.zeros(lanes)
+        rng, copies = np.random.default_rng(self._keys), state.take(np.zeros(lanes, np.intp))
 
-        def noisy(states: States, chosen: Indices, legal: Bools) -> Reals:
-            nonlocal plain
-            plain = self._chooser(states, chosen, legal)
-            return (plain + temperatures[episodes] * rng.gumbel(size=legal.shape)).astype("f4")
+        def perturb(scores: Reals, episodes: NDArray[np.int64]) -> Reals:
+            return perturbed(scores, temperatures[episodes], np.uint64(rng.integers(2**62)))
 
-        rows = []
-        for *_, picks in rounds_of_choice(mdp, state.take(np.zeros(lanes, np.intp)), noisy):
-            losses[episodes] += plain[picks, np.arange(len(picks))] - plain.max(axis=0)
-            rows.append(np.zeros(lanes, np.int32))
-            rows[-1][episodes] = picks
-            episodes = episodes[picks != NOTHING]
+        rounds = [*rounds_of_choice(mdp, copies, self._chooser, perturb=perturb)]
+        for episodes, _, scores, picks in rounds:
+            losses[episodes] += scores[picks, np.arange(len(picks))] - scores.max(axis=0)
         order = np.argsort(-losses, kind="stable")
-        sets = np.sort(rows, axis=0)[::-1]
+        sets = np.sort(sets_of(rounds, lanes), axis=0)[::-1]
         firsts = np.unique(sets[:, order], axis=1, return_index=True)[1]
         kept = order[np.sort(firsts)[:count]]
         return sets[:, kept], losses[kept]
@@ -129,17 +132,20 @@ class _Search:
             long_share *= 1.5
         means, errors = _advantages(glances)
 
-        depth = round(math.sqrt(self._rollouts) / 3)
-        if depth > 1 and time.perf_counter() < self._deadline:
-            returns = self._worths(state, sets, long_share, depth)
+        deepest = math.sqrt(self._rollouts) / 2
+        if deepest > 1.5 and time.perf_counter() < self._deadline:
+            self._depth = min(max(self._depth, 2), deepest)
+            returns = self._worths(state, sets, long_share, round(self._depth))
             long_means, long_errors = _advantages(returns)
             # What luck does not explain of their disagreement is taken to be the critic's error.
-            luck = np.mean(long_errors**2)
-            bias = max(np.var(long_means - means, ddof=1) - luck, 0.1 * luck)
+            luck, disagreement = np.mean(long_errors**2), np.var(long_means - means, ddof=1)
+            self._depth *= _DEEPER if disagreement >= _TELLING * luck else _SHALLOWER
+            bias = max(disagreement - luck, 0.1 * luck)
             share = (bias + errors**2) / (bias + errors**2 + luck + 1e-30)
             means, errors = means + share * (long_means - means), np.sqrt(share * luck)
             # Where the critic is out of its depth, the policy's choice stands unless well beaten.
-            means -= _drift(glances[0], returns[0]) * np.minimum(-scores[finalists], 1)
+            firmness = np.minimum(-scores[finalists] / _CLOSE_CALL, 1)
+            means -= firmness * self._drift.after(glances[0], returns[0])
         return int(finalists[np.argmax(means - doubts * (errors + 1e-6 * np.abs(glances).max()))])
 
     def _worths(self, state: States, sets: Indices, share: float, depth: int) -> Floats:
@@ -163,8 +169,7 @@ class _Search:
         before = states.copy()
         returns = mdp.step(states, Actions(sets), False).copy()
         # Lookahead would put the matter off again at the next step, and so for ever.
-        stalls = stalling(mdp, before, sets, states, returns)
-        for_ever = returns[stalls] * steps_to_go(mdp, before.steps[stalls])
+        stalls, for_ever = stalling(mdp, before, sets, states, returns)
         for _ in range(min(depth, left) - 1):
             if time.perf_counter() > self._deadline or states.done.all():
                 break
@@ -175,10 +180,21 @@ class _Search:
         return returns
 
 
-def _drift(glances: Floats, returns: Floats) -> float:
+class _Drift:
     """How far, beyond luck, the critic's values move as the policy plays. True ones would not."""
-    luck = math.sqrt(glances.var() / len(glances) + returns.var() / len(returns))
-    return max(0.0, abs(float(returns.mean() - glances.mean())) - _LUCKY * luck)
+
+    def __init__(self) -> None:
+        self._mean = self._variance = self._weight = 0.0
+
+    def after(self, glances: Floats, returns: Floats) -> float:
+        """In this decision or, if that is more, on average in the recent ones."""
+        change = float(returns.mean() - glances.mean())
+        variance = float(glances.var() / len(glances) + returns.var() / len(returns))
+        kept = 1 - _FORGETTING
+        self._mean, self._weight = kept * self._mean + change, kept * self._weight + 1
+        self._variance = kept**2 * self._variance + variance
+        recent = (abs(self._mean) - _LUCKY * math.sqrt(self._variance)) / self._weight
+        return max(0.0, recent, abs(change) - _LUCKY * math.sqrt(variance))
 
 
 def _advantages(worths: Floats) -> tuple[Floats, Floats]:

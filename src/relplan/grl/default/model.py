@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -18,6 +18,7 @@ from relplan.dl.sorts import GLOBAL, Sort
 from relplan.dl.syntax import Basis, Feature, Primitive
 from relplan.grl.default.layers import Positions
 from relplan.grl.default.network import Inputs, Network, Shape
+from relplan.grl.default.options import UNSCORED, described, gathered
 from relplan.grl.default.rows import UNITS
 from relplan.grl.default.scales import scaled
 from relplan.grl.policy import FeatureValues, Reals
@@ -25,7 +26,6 @@ from relplan.mdp.interface import MDP, NOTHING, Floats, States
 from relplan.mdp.structure import Vocabulary
 
 CLOCKS = 2  # inputs of the state that come before its features
-UNSCORED = -1  # the kind of a choice that changes nothing
 _MAX_DISCOUNT = 0.99
 _TYPICAL_STEPS = 20
 # Weights change far more often than features.
@@ -89,6 +89,11 @@ class Model:
     def program(self) -> Program:
         return _program(self.all_features, self.anatomy.vocabulary)
 
+    def first_rows(self) -> Iterator[tuple[tuple[Feature, ...], Reals]]:
+        """Each sort's features, and the weights that read each of them."""
+        for group, matrix in zip(self.features, self.network.firsts, strict=True):
+            yield group, matrix[len(matrix) - len(group) :]
+
     def stored(self, name: str) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         features = [[*map(str, group)] for group in self.features]
         fields = {"features": features, "unit": self.unit}
@@ -128,22 +133,27 @@ class Encoder:
         world = evaluator.interpretation
         self._counts = np.array([[world.size(sort)] for sort in anatomy.sorts])
         self.rows = int(self._counts[: anatomy.pooled].sum())
-        self._clocks, self._head_sorts = _clocks(mdp), anatomy.shape([0]).head_sorts
+        self._clocks = _clocks(mdp)
 
         # Each choice as one of `Inputs.options`.
         parts = max(map(len, anatomy.parts.values()))
         self._options = np.zeros((mdp.choice_count, 2 + parts), np.int64)
-        self.kinds, self._elements = self._options[:, 1], self._options[:, 2]
+        self.kinds, elements = self._options[:, 1], self._options[:, 2]
         self.kinds[NOTHING + 1 :] = UNSCORED
-        self._sorts = np.zeros(mdp.choice_count, int)
+        sorts = np.zeros(mdp.choice_count, int)
         for kind, (action, sort) in enumerate(anatomy.actions.items(), 1):
             if action in world.structure.actions:
                 choices = world.structure.actions[action].choices
-                self.kinds[choices], self._sorts[choices] = kind, anatomy.sorts.index(sort)
-                self._elements[choices] = own = world.action_elements(action)
+                self.kinds[choices], sorts[choices] = kind, anatomy.sorts.index(sort)
+                elements[choices] = own = world.action_elements(action)
                 if len(anatomy.parts[sort]) > 1:
                     for column, components in enumerate(world.component_elements(sort), 3):
                         self._options[choices, column] = components[own]
+        self._has_own_row = sorts >= anatomy.pooled
+        self._elements = {
+            index: np.where(sorts == index, elements, -1)
+            for index in range(anatomy.pooled, len(anatomy.sorts))
+        }
 
     def inputs(
         self,
@@ -163,20 +173,10 @@ class Encoder:
         rows[0] = np.concatenate([clocks, rows[0]], axis=1)
         if owners is None or choices is None:
             return Inputs(rows, counts)
-        options = self._options.take(choices, axis=0)
-        options[:, 0] = owners
-        if len(anatomy.sorts) > anatomy.pooled:
-            counts[anatomy.pooled :] = np.bincount(owners, minlength=len(states))
-            places = np.arange(len(owners)) - owners.searchsorted(owners)
-            np.copyto(options[:, 2], places, where=self._sorts[choices] >= anatomy.pooled)
+        each = np.zeros(len(states), np.int64)
+        options = described(self._options, self._has_own_row, owners, choices, each)
+        counts[anatomy.pooled :] = each
         return Inputs(rows, counts, options)
-
-    def arguments(
-        self, index: int, owners: Positions, choices: Positions
-    ) -> tuple[Positions, Positions]:
-        """The state and the element of each of the options' parts that is of this sort."""
-        options, parts = (self._head_sorts[self.kinds[choices]] == index).nonzero()
-        return owners[options], self._options[choices[options], 2 + parts]
 
     def of_sort(
         self, index: int, values: FeatureValues, owners: Positions | None, choices: Positions | None
@@ -186,10 +186,7 @@ class Encoder:
         if index < self._anatomy.pooled:
             return np.ascontiguousarray(values[sort], np.float32)
         assert owners is not None and choices is not None
-        picked = np.zeros((len(values[sort]), len(choices), 1), np.float32)
-        (own,) = (self._sorts[choices] == index).nonzero()
-        picked[:, own, 0] = values[sort][:, self._elements[choices[own]], owners[own]]
-        return picked
+        return gathered(values[sort], self._elements[index], owners, choices)
 
 
 def _clocks(mdp: MDP) -> Reals:

@@ -18,7 +18,8 @@ from relplan.generators.source import state_facts
 from relplan.grl.default.experience import Episodes
 from relplan.grl.default.fitting import BATCH, LESSONS_IN_BATCH, Fitter
 from relplan.grl.default.lessons import Lesson, blur, ranking_lesson, value_lesson
-from relplan.grl.default.policy import Chooser, Critic, DefaultPolicy
+from relplan.grl.default.players import Chooser, Critic
+from relplan.grl.default.policy import DefaultPolicy
 from relplan.grl.default.settings import Settings
 from relplan.grl.default.stages import Stages
 from relplan.grl.default.teacher import teacher_of
@@ -116,7 +117,7 @@ class Practice:
 
     def _episodes(self, progress: float, rng: np.random.Generator) -> Episodes:
         settings, mdp = self._settings, self._stages.fresh(self._stage, rng)
-        chooser, critic = Chooser(self.policy, mdp), Critic(self.policy.critic, mdp)
+        chooser, critic = Chooser(self.policy.chooser, mdp), Critic(self.policy.critic, mdp)
         count = max(_OBJECTS_IN_PLAY // (critic.encoder.rows + _OVERHEAD), 8)
         spread = 2 ** rng.uniform(-2, 2, min(count, self._most_episodes))
         teachable = settings.teacher and state_facts(mdp.problem) < self._stages.unteachable

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from relplan.grl.policy import Reals
-from relplan.kernels.cache import kernel
+from relplan.kernels.cache import lean_kernel
 
 UNITS = 48
 _WIDTH = 16
@@ -138,12 +138,12 @@ else:
     _define("fmul", operator.mul)
 
 
-@kernel
+@lean_kernel
 def add_to(matrix: Reals, index: int, row: Row) -> None:
     store(matrix, index, load(matrix, index) + row)
 
 
-@kernel
+@lean_kernel
 def multiply(left: Reals, right: Reals, result: Reals, adding: bool) -> None:
     """`result` becomes, or gains, `left` [rows, depth] times `right` [depth, UNITS]."""
     rows, depth = left.shape

@@ -33,6 +33,7 @@ _SHORTLIST, _ADDED = 96, 6  # for a sort
 _COMPLEXITY_COST = 0.05  # of a score, for each constructor
 _NEGLIGIBLE = 1e-4  # of the effect of all the features
 _RIDGE = 1e-4
+_TINY = 1e-12  # Products of smaller numbers go subnormal, which is slow.
 
 
 def revised(
@@ -117,6 +118,7 @@ class _Evidence:
             for sort, values in enumerate(_values(model, lesson, evaluators[lesson.mdp], count)):
                 groups = count // _GROUP, _GROUP * gradients[index][sort].shape[1]
                 pulls = _flat(gradients[index][sort]) @ directions[sort]
+                pulls[abs(pulls) < _TINY] = 0
                 pulls = pulls.reshape(*groups, pulls.shape[1]).swapaxes(1, 2)
                 offered, own = scaled(values, self.scales[sort]), inputs[index][sort]
                 new[sort].append(pulls @ offered.reshape(*groups, len(values)))
@@ -131,6 +133,7 @@ class _Evidence:
             return []
         floors = 1e-3 * np.einsum("sdc,sdc->c", pulls, pulls) / _DIRECTIONS + 1e-20
         fit = _inverse((old.T @ old).astype(np.float64)) @ (old.T @ _flat(pulls))
+        fit[abs(fit) < _TINY] = 0
         pulls -= (old @ fit.astype(np.float32)).reshape(pulls.shape)
         terms = self.program.by_sort[self._sorts[sort]]
         discounts = np.array([1 / (1 + _COMPLEXITY_COST * _intricacy(term)) for term in terms])

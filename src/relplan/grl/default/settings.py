@@ -15,11 +15,12 @@ class Settings:
     grammar: str = "full"
     without: tuple[str, ...] = ()  # families of constructors
     select: bool = True  # else the simplest features fill the room, and stay
+    foresight: bool = True  # also grow features from concepts that foretell the next state
     room: int = 40  # features of a sort, in each model
     pool: int = 500  # candidates in a phase, from each of three sources
 
     rate: float = 3e-3
-    rotate: bool = True  # else plain Adam
+    sparsity: float = 0.1  # how hard each input's weights are pulled to zero together
     blur: float = 0.4  # noise on the chooser's numeric inputs, in standard deviations
 
     trace: float = 0.85  # lambda

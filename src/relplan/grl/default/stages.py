@@ -23,7 +23,7 @@ _LEAST_TOP, _MOST_TOP = np.array([24, 8]), np.array([400, 400])
 _TOP_CLASSICAL_SIZE = 11  # of a generator's problems, whose facts are few for their difficulty
 _MOST_ELEMENTS = 10_000  # objects and tuples, in an instance to train or validate on
 _TEACHING_TRIALS = 16
-_EARLIER_SHARE, _EXAMPLE_SHARE = 0.4, 0.15
+_EARLIER_SHARE, _EXAMPLE_SHARE = 0.6, 0.15
 # Seeds from here up give the instances that measure progress, and are never trained on.
 _HELD_OUT = 2**31
 

@@ -12,15 +12,19 @@ from relplan.generators.source import Size, show_size
 from relplan.grl.default.experience import MAX_STEPS
 from relplan.grl.default.model import learning_discount
 from relplan.grl.default.stages import Stages
+from relplan.grl.default.walks import LONGEST_PLAN, Walk, is_classical, walk
 from relplan.grl.history import History, Point, Stage
-from relplan.mdp.interface import Actor, Floats, Policy
+from relplan.mdp.interface import Floats, Policy
 from relplan.problems.relational import RelationalMDP
 
-_INSTANCES, _EPISODES = 6, 12  # with nothing left to chance, twice the instances and one episode
+_INSTANCES = 6  # or twice as many, with nothing left to chance
 _LONGEST = 200
+# Much further from the goal, a step is lost in the critic's error, and misleads the chooser.
+_LONG_PLAN = 40
 _EARLY_SHARE = 0.45  # of the budget, at most, for all stages but the last
 # In standard errors. A later policy has a better critic too, so only a clear loss counts.
 _CLEAR_LOSS, _CLEAR_GAIN = -2.5, 1.0
+_LOST_PLAN = 0.02  # of the cost. With no luck in a trial, so much more is a clear loss.
 _SPENT = "the budget was spent"
 
 
@@ -50,7 +54,8 @@ class Judge:
         means = float(returns.mean()), float(beyond.mean())
         history.curve.append(Point(history.steps, seconds, size, *means))
         reason = _SPENT
-        if progress < 1 and self.stage < len(sizes) - 1:
+        problems = self._held_out(sizes[self.stage])
+        if progress < 1 and self.stage < len(sizes) - 1 and not _has_long_plans(policy, problems):
             if len(self._latest) and _gain(returns, self._latest) < _CLEAR_GAIN:
                 reason = "returns on fresh instances stopped rising"
             elif progress >= _EARLY_SHARE * (self.stage + 1) / (len(sizes) - 1):
@@ -62,12 +67,18 @@ class Judge:
         if reason != _SPENT:
             self.stage += 1
             self._latest = self.trials(policy)[0]()
-        # Where larger instances are hopeless, a policy that never tries looks best on them.
-        lost = self._best and _gain(beyond, self._best[1]) < _CLEAR_LOSS
-        if lost and _gain(top, self._best[0]) < -_CLEAR_LOSS:
+        if self._best and self._is_worse(top, beyond, is_classical(problems[0])):
             return False
         self._best = [top, beyond]
         return True
+
+    def _is_worse(self, top: Floats, beyond: Floats, is_exact: bool) -> bool:
+        if is_exact:
+            best = np.concatenate(self._best).sum()
+            return bool(top.sum() + beyond.sum() < best - _LOST_PLAN * abs(best))
+        # Where larger instances are hopeless, a policy that never tries looks best on them.
+        lost = _gain(beyond, self._best[1]) < _CLEAR_LOSS
+        return lost and _gain(top, self._best[0]) < -_CLEAR_LOSS
 
     def _held_out(self, size: Size) -> list[RelationalMDP]:
         if size not in self._problems:
@@ -84,12 +95,24 @@ class Judge:
         self._best, self._latest = [*map(np.array, fields["best"])], np.array(fields["latest"])
 
 
+def _walks(policy: Policy, problems: list[RelationalMDP]) -> list[Walk]:
+    return [
+        walk(mdp, policy.actor(mdp), seed, LONGEST_PLAN if mdp.has_goal else _LONGEST)
+        for seed, mdp in enumerate(problems)
+    ]
+
+
 def _returns(policy: Policy, problems: list[RelationalMDP]) -> Floats:
-    returns = []
-    for seed, mdp in enumerate(problems):
-        rewards = _rewards(mdp, policy.actor(mdp), seed, _LONGEST)
-        returns.append(mdp.discount ** np.arange(len(rewards)) @ rewards)
+    pairs = zip(problems, _walks(policy, problems), strict=True)
+    returns = [mdp.discount ** np.arange(len(each.rewards)) @ each.rewards for mdp, each in pairs]
     return np.concatenate(returns)
+
+
+def _has_long_plans(policy: Policy, problems: list[RelationalMDP]) -> bool:
+    if not problems[0].has_goal:
+        return False
+    lengths = np.concatenate([each.steps[each.ended] for each in _walks(policy, problems)])
+    return bool(len(lengths) and lengths.mean() > _LONG_PLAN)
 
 
 def _gain(returns: Floats, earlier: Floats) -> float:
@@ -100,14 +123,6 @@ def _gain(returns: Floats, earlier: Floats) -> float:
 
 def random_unit(mdp: RelationalMDP) -> float:
     """A first guess at the size of an object's value."""
-    rewards = np.abs(_rewards(mdp, mdp.random_actions, 0, MAX_STEPS))
+    rewards = np.abs(walk(mdp, mdp.random_actions, 0, MAX_STEPS).rewards)
     total = (learning_discount(mdp) ** np.arange(len(rewards)) @ rewards).mean()
     return float(total / 40) or 1.0
-
-
-def _rewards(mdp: RelationalMDP, actor: Actor, seed: int, most: int) -> Floats:
-    """[steps, episodes]"""
-    states, rewards = mdp.reset(1 if mdp.is_certain else _EPISODES, seed), list[Floats]()
-    while len(rewards) < min(mdp.horizon, most) and not states.done.all():
-        rewards.append(mdp.step(states, actor(states), False))
-    return np.reshape(rewards, (len(rewards), len(states)))

@@ -56,7 +56,7 @@ class PaperPolicy(LearnedPolicy):
 
 class QNetwork(Scorer):
     def __init__(self, policy: PaperPolicy, mdp: RelationalMDP) -> None:
-        super().__init__(policy, mdp)
+        super().__init__(policy.program, mdp)
         self.parameters = policy.parameters
         self.encoder = Encoder(self.evaluator, mdp.choice_count)
 

@@ -1,0 +1,5 @@
+(define (problem four-cars) (:domain ferry)
+  (:objects red blue green grey - car  north south east west - port)
+  (:init (moored south) (deck-clear)
+         (parked red west) (parked blue south) (parked green east) (parked grey east))
+  (:goal (and (parked red north) (parked blue east) (parked green west) (parked grey south))))
