@@ -11,7 +11,10 @@ from relplan.dl.language import language_of
 from relplan.dl.parser import parse_feature
 from relplan.dl.pool import enumerate_pool, grow_pool
 from relplan.dl.rules import FAMILIES, FULL
+from relplan.dl.sampling import sample_states
 from relplan.dl.sorts import GLOBAL
+from relplan.generators.curriculum import instance_source
+from relplan.problems.relational import RelationalMDP
 from tests.dl.worlds import (
     ACTION,
     FIXED,
@@ -138,3 +141,10 @@ def test_growth_reaches_a_seeds_neighbours(seed, wanted):
 def test_bad_options_are_refused(options):
     with pytest.raises(RelplanError):
         enumerate_pool(NETWORKS, **options)
+
+
+def test_closures_of_a_large_instance_are_told_apart_without_listing_them(monkeypatch):
+    monkeypatch.setattr("relplan.dl.evaluator.MAX_EDGES", 2**18)
+    mdp = RelationalMDP(instance_source("sysadmin").draw((1200, 2), 0))
+    pool = enumerate_pool([(mdp.structure, sample_states(mdp, 8))], k=5)
+    assert "exists inverse(CONNECTED)+.running" in map(str, pool)

@@ -22,6 +22,7 @@ from relplan.problems.relational import RelationalMDP
 
 COURIER = Path(__file__).parents[2] / "examples" / "courier"
 TOWNS = COURIER / "small.rddl", COURIER / "medium.rddl"
+FERRY = COURIER.with_name("ferry")
 STORED = Path(__file__).parents[1] / "stored" / "policy-default-1"
 QUICK = {"pool": 150}
 
@@ -61,6 +62,13 @@ def test_it_plans_in_a_classical_domain_at_ten_times_the_size():
     found = relplan.plan(policy, RelationalMDP(instance_source("gripper").draw((60, 2, 2), 1)))
     assert found.solved
     assert len(found.actions) <= 4 * 60
+
+
+def test_a_users_own_pddl_domain_is_learned_from_three_small_problems():
+    domain, *examples = (FERRY / f"{name}.pddl" for name in ("domain", "two", "three", "four"))
+    policy = relplan.train(domain, examples, steps=120_000)
+    found = relplan.plan(policy, relplan.load(domain, FERRY / "forty.pddl"), horizon=5 * 40)
+    assert found.solved
 
 
 def test_threads_change_nothing():
@@ -158,9 +166,8 @@ def test_idling_is_told_from_acting():
     mdp = relplan.load(name, 1)
     chooser = relplan.train(name, [1], sizes="6", steps=100, settings={"select": False}).scorer(mdp)
     start = mdp.reset(1)
-    useful = np.flatnonzero(
-        (chooser.encoder.kinds != UNSCORED) & ~futile_choices(chooser, start)[:, 0]
-    )
+    scored = chooser.encoder.kinds != UNSCORED
+    useful = np.flatnonzero(scored & ~futile_choices(chooser, start)[:, 0])
     names = [mdp.choice_name(choice) for choice in useful]
     assert names == ["noop", "move-car(la1a1, la1a2)", "move-car(la1a1, la2a1)"]
 

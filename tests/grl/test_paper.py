@@ -1,5 +1,6 @@
 """The published method: its network against torch, its table against exact values, its inputs."""
 
+import os
 import subprocess
 import sys
 
@@ -216,6 +217,23 @@ def test_users_features_reach_the_network():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(RelplanError, match=message):
         train("sysadmin", method="paper", sizes="3", settings=settings)
+
+
+def test_the_run_that_compiles_rounds_as_later_ones_do(tmp_path):
+    code = """
+import numpy as np
+from relplan.grl.paper import network
+rng = np.random.default_rng(0)
+parameters, inputs = network.initial_parameters(50, rng), rng.random((100, 50), np.float32)
+moments, minibatches = np.zeros((2, len(parameters)), np.float32), rng.integers(100, size=(200, 32))
+network.fit(parameters, moments, 0, inputs, inputs.sum(axis=1), minibatches)
+print(parameters.tolist())
+"""
+    variables = os.environ | {"RELPLAN_CACHE": str(tmp_path)}
+    first, again = (
+        subprocess.check_output([sys.executable, "-c", code], env=variables) for _ in "ab"
+    )
+    assert first == again
 
 
 def test_it_needs_no_torch():

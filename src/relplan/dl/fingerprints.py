@@ -14,7 +14,7 @@ from relplan.dl.interpretation import Interpretation
 from relplan.dl.machine import LANES
 from relplan.dl.program import Assembler, Content, Listing
 from relplan.dl.role_kernels import Positions, Values, Words
-from relplan.dl.syntax import Term
+from relplan.dl.syntax import Closure, Term
 from relplan.kernels.cache import kernel
 from relplan.kernels.random import mix
 from relplan.mdp.interface import Indices, States
@@ -24,6 +24,7 @@ from relplan.mdp.structure import Structure
 Sample = tuple[Structure, States] | tuple[Structure, States, Indices]
 _BITS, _ROLE = int(Content.BITS), int(Content.ROLE)
 # Terms times elements in one run, which keeps the numbers' registers near 30 MB.
+_WIDEST_CLOSURE = 1000
 _RUN_CELLS = 2**17
 
 
@@ -60,9 +61,9 @@ class Fingerprinter:
 
     def _run(self, terms: Sequence[Term]) -> Fingerprints:
         assembler = Assembler(self.language)
-        registers = np.array([assembler.register(term) for term in terms])
+        registers, salts = zip(*(self._register(assembler, term) for term in terms), strict=True)
         listing = Listing(assembler)
-        hashes = np.zeros(len(terms), np.uint64)
+        hashes = np.array(salts, np.uint64)
         lowest, highest = (np.full(len(terms), end, np.float32) for end in (np.inf, -np.inf))
         for interpretation, (_, states, *chosen) in self._samples:
             machine = Machine(listing, interpretation)
@@ -71,9 +72,15 @@ class Fingerprinter:
                 lanes = np.s_[:, first : first + LANES]
                 choices = chosen[0][lanes] if chosen else None
                 memory = machine.run(states.flags[lanes], states.numbers[lanes], choices)
-                arguments = registers, *places, *memory, hashes, lowest, highest
+                arguments = np.array(registers), *places, *memory, hashes, lowest, highest
                 _absorb(*arguments)
         return Fingerprints(hashes.tolist(), (lowest < highest).tolist())
+
+    def _register(self, assembler: Assembler, term: Term) -> tuple[int, int]:
+        """And the hash to start from. A large closure has too many pairs, and goes by its step."""
+        if isinstance(term, Closure) and self._widths[term.sort] > _WIDEST_CLOSURE:
+            return assembler.register(term.role), ord(term.operator)
+        return assembler.register(term), 0
 
 
 @kernel

@@ -30,8 +30,17 @@ def kernel(function: Function, *, fastmath: bool = False, allocates: bool = True
 
 
 def fast_kernel(function: Function) -> Function:
-    """A kernel that may reorder float arithmetic, which lets sums use SIMD."""
+    """It may reorder float arithmetic, which lets sums use SIMD. No other kernel may call it."""
     return kernel(function, fastmath=True)
+
+
+def fast_part(function: Function) -> Function:
+    """A part of a fast kernel, compiled into it.
+
+    As a kernel it would have two copies that round differently, and a run that compiles them would
+    call the one that a run from the cache does not.
+    """
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def lean_kernel(function: Function) -> Function:

@@ -13,7 +13,7 @@ import scipy.linalg  # noqa: F401  (numba's BLAS, loaded now so that thread limi
 from numpy.typing import NDArray
 
 from relplan.grl.policy import Reals
-from relplan.kernels.cache import fast_kernel, kernel
+from relplan.kernels.cache import fast_kernel, fast_part, kernel
 
 LAYERS, UNITS = 3, 64
 # Adam's defaults (Kingma and Ba, 2015).
@@ -108,7 +108,7 @@ def fit(
         _adam(parameters, moments[0], moments[1], gradient, updates + number + 1)
 
 
-@fast_kernel
+@fast_part
 def _forward(parameters: Reals, batch: Reals, hidden: Reals) -> None:
     for depth in range(LAYERS):
         weights, biases = layer(parameters, batch.shape[1], depth)
@@ -119,7 +119,7 @@ def _forward(parameters: Reals, batch: Reals, hidden: Reals) -> None:
                 above[row, unit] = max(above[row, unit] + biases[unit], np.float32(0))
 
 
-@fast_kernel
+@fast_part
 def _backward(
     parameters: Reals, batch: Reals, wanted: Reals, hidden: Reals, errors: Reals, gradient: Reals
 ) -> None:
@@ -151,7 +151,7 @@ def _backward(
             np.dot(error, layer(parameters, width, depth)[0].T, errors[depth - 1])
 
 
-@fast_kernel
+@fast_part
 def _adam(parameters: Reals, means: Reals, squares: Reals, gradient: Reals, update: int) -> None:
     real = np.float32
     rate = real(_RATE / (1 - _BETA1**update))

@@ -1,0 +1,52 @@
+"""How the default method judges policies between phases, in classical domains."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from relplan.generators.curriculum import instance_source
+from relplan.grl.default import trials
+from relplan.grl.default.stages import Stages
+from relplan.grl.default.walks import walk
+from relplan.grl.history import History
+from relplan.mdp.interface import Actions
+from relplan.mdp.optimum import OptimalPolicy
+from relplan.mdp.rollouts import play
+from relplan.problems.relational import RelationalMDP
+
+
+def first_legal(mdp):
+    return lambda states: Actions(mdp.legal(states).argmax(axis=0)[None].astype(np.int32))
+
+
+def judged(judge, policy):
+    return judge.is_best(policy, [trial() for trial in judge.trials(policy)], 0.9, 0)
+
+
+def judge_of(*sizes):
+    stages = Stages(instance_source("gripper"), [(size,) for size in sizes])
+    stages.beyond = stages.sizes[-1]
+    return trials.Judge(stages, History())
+
+
+def test_a_loop_costs_what_playing_it_out_would():
+    mdp = RelationalMDP(instance_source("delivery").draw((3,), 0))
+    found = walk(mdp, first_legal(mdp), 0, 1000)
+    assert found.rewards.sum() == play(mdp, first_legal(mdp), mdp.reset(1))[0] == -mdp.horizon
+    assert len(found.path) < 10
+    assert not found.ended.any()
+
+
+def test_one_lost_plan_is_enough_to_keep_the_earlier_policy():
+    judge, optimal = judge_of(2), OptimalPolicy()
+    spoiled = judge._held_out((2,))[0]
+    worse = SimpleNamespace(actor=lambda m: first_legal(m) if m is spoiled else optimal.actor(m))
+    assert [judged(judge, each) for each in (optimal, worse, optimal)] == [True, False, True]
+
+
+def test_stages_stop_growing_once_plans_are_long(monkeypatch):
+    monkeypatch.setattr(trials, "_LONG_PLAN", 5)
+    judge = judge_of(1, 2, 3)
+    for _ in range(3):
+        judged(judge, OptimalPolicy())
+    assert judge.stage == 1
