@@ -71,6 +71,20 @@ def test_a_users_own_pddl_domain_is_learned_from_three_small_problems():
     assert found.solved
 
 
+def test_free_actions_do_not_tempt_it_from_a_dear_plan(tmp_path):
+    text = (FERRY / "domain.pddl").read_text("utf-8")
+    text = text.replace("(moored ?there))", "(moored ?there) (increase (total-cost) 30))")
+    text = text.replace("(:action sail", "(:functions (total-cost)) (:action sail")
+    (domain := tmp_path / "domain.pddl").write_text(text, "utf-8")
+    examples = FERRY / "two.pddl", FERRY / "three.pddl"
+    policy = relplan.train(domain, examples, sizes="2,3", steps=20_000, settings=QUICK)
+    mdp = relplan.load(domain, FERRY / "four.pddl")
+    for options in {}, {"rollouts": 50}:
+        result = relplan.evaluate(policy, mdp, 1, **options)
+        assert result.solved == 1
+        assert result.mean in range(-30 * 8, -30 * 3, 30)
+
+
 def test_threads_change_nothing():
     one, two = (
         relplan.train("academic-advising", sizes="3,6", steps=3000, threads=count, settings=QUICK)

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from relplan.generators.curriculum import instance_source
 from relplan.grl.default import trials
@@ -44,9 +45,11 @@ def test_one_lost_plan_is_enough_to_keep_the_earlier_policy():
     assert [judged(judge, each) for each in (optimal, worse, optimal)] == [True, False, True]
 
 
-def test_stages_stop_growing_once_plans_are_long(monkeypatch):
+@pytest.mark.parametrize(("automatic", "reached"), [(True, 1), (False, 2)])
+def test_only_automatic_stages_stop_growing_once_plans_are_long(monkeypatch, automatic, reached):
     monkeypatch.setattr(trials, "_LONG_PLAN", 5)
     judge = judge_of(1, 2, 3)
+    judge._stages.automatic = automatic
     for _ in range(3):
         judged(judge, OptimalPolicy())
-    assert judge.stage == 1
+    assert judge.stage == reached

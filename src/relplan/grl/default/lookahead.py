@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from relplan.grl.default.costs import levelled
 from relplan.grl.default.exploring import perturbed
 from relplan.grl.default.idling import stalling
 from relplan.grl.default.model import Model, learning_discount
@@ -66,7 +67,7 @@ class Thinking:
 
 class _Search:
     def __init__(self, thinking: Thinking, mdp: MDP) -> None:
-        self._mdp = mdp = matching(thinking.chooser.anatomy.vocabulary, mdp)
+        self._mdp = mdp = levelled(matching(thinking.chooser.anatomy.vocabulary, mdp))
         self._chooser, self._critic = Chooser(thinking.chooser, mdp), Critic(thinking.critic, mdp)
         self._seconds = thinking.seconds
         self._discount = learning_discount(mdp)

@@ -10,6 +10,7 @@ import numpy as np
 from relplan.diagnostics import RelplanError
 from relplan.dl.interpretation import Interpretation
 from relplan.generators.source import InstanceSource, Size, state_facts
+from relplan.grl.default.costs import levelled
 from relplan.grl.default.teacher import teacher_of
 from relplan.mdp.interface import Floats
 from relplan.model.problem import Problem
@@ -32,7 +33,7 @@ class Stages:
     """`sizes` are the stages, and `beyond` is a larger size to validate on, if there is one."""
 
     def __init__(self, source: InstanceSource, sizes: Sequence[Size] | None) -> None:
-        self._source, self._automatic = source, sizes is None
+        self._source, self.automatic = source, sizes is None
         top = _TOP
         if source.examples:
             largest = np.max([*map(_extent, source.examples)], axis=0)
@@ -86,18 +87,22 @@ class Stages:
         if stage and rng.random() < _EARLIER_SHARE:
             stage = int(rng.integers(stage))
         size, seed = self.sizes[stage], int(rng.integers(_HELD_OUT))
-        if self._automatic:
+        if self.automatic:
             fitting = [e for e in self._source.examples if state_facts(e) <= self._facts[size]]
             if fitting and rng.random() < _EXAMPLE_SHARE:
-                return RelationalMDP(fitting[rng.integers(len(fitting))])
+                return _compiled(fitting[rng.integers(len(fitting))])
             # A stage has all the sizes since the last one, but a generator may refuse some.
             between = int(rng.integers(self.sizes[stage - 1][0], size[0])) + 1 if stage else size[0]
             with contextlib.suppress(RelplanError):
-                return RelationalMDP(self._source.draw((between,), seed))
-        return RelationalMDP(self._source.draw(size, seed))
+                return _compiled(self._source.draw((between,), seed))
+        return _compiled(self._source.draw(size, seed))
 
     def held_out(self, size: Size, count: int) -> list[RelationalMDP]:
-        return [RelationalMDP(self._source.draw(size, _HELD_OUT + seed)) for seed in range(count)]
+        return [_compiled(self._source.draw(size, _HELD_OUT + seed)) for seed in range(count)]
+
+
+def _compiled(problem: Problem) -> RelationalMDP:
+    return levelled(RelationalMDP(problem))
 
 
 def _extent(problem: Problem) -> tuple[int, int]:

@@ -55,7 +55,8 @@ class Judge:
         history.curve.append(Point(history.steps, seconds, size, *means))
         reason = _SPENT
         problems = self._held_out(sizes[self.stage])
-        if progress < 1 and self.stage < len(sizes) - 1 and not _has_long_plans(policy, problems):
+        may_grow = progress < 1 and self.stage < len(sizes) - 1
+        if may_grow and not (self._stages.automatic and _has_long_plans(policy, problems)):
             if len(self._latest) and _gain(returns, self._latest) < _CLEAR_GAIN:
                 reason = "returns on fresh instances stopped rising"
             elif progress >= _EARLY_SHARE * (self.stage + 1) / (len(sizes) - 1):
