@@ -23,8 +23,8 @@ from relplan.mdp.structure import Structure
 # States of one instance, and perhaps the choices [any number, batch] already made in each.
 Sample = tuple[Structure, States] | tuple[Structure, States, Indices]
 _BITS, _ROLE = int(Content.BITS), int(Content.ROLE)
+_WIDEST_CLOSURE = 1000  # elements
 # Terms times elements in one run, which keeps the numbers' registers near 30 MB.
-_WIDEST_CLOSURE = 1000
 _RUN_CELLS = 2**17
 
 
@@ -61,9 +61,9 @@ class Fingerprinter:
 
     def _run(self, terms: Sequence[Term]) -> Fingerprints:
         assembler = Assembler(self.language)
-        registers, salts = zip(*(self._register(assembler, term) for term in terms), strict=True)
+        registers, salts = np.array([self._register(assembler, term) for term in terms]).T.copy()
         listing = Listing(assembler)
-        hashes = np.array(salts, np.uint64)
+        hashes = salts.astype(np.uint64)
         lowest, highest = (np.full(len(terms), end, np.float32) for end in (np.inf, -np.inf))
         for interpretation, (_, states, *chosen) in self._samples:
             machine = Machine(listing, interpretation)
@@ -72,7 +72,7 @@ class Fingerprinter:
                 lanes = np.s_[:, first : first + LANES]
                 choices = chosen[0][lanes] if chosen else None
                 memory = machine.run(states.flags[lanes], states.numbers[lanes], choices)
-                arguments = np.array(registers), *places, *memory, hashes, lowest, highest
+                arguments = registers, *places, *memory, hashes, lowest, highest
                 _absorb(*arguments)
         return Fingerprints(hashes.tolist(), (lowest < highest).tolist())
 

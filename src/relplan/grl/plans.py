@@ -190,7 +190,7 @@ class _Search:
     def _advance(self, node: _Node, deviating: bool) -> _Node | None:
         """The first new successor among the choices not yet tried."""
         assert node.untried is not None and node.regrets is not None
-        # The first usually will do. The others take about as long together as one by one.
+        # The first usually will do. For the others, a kernel steps all its lanes at once.
         for first, end in itertools.pairwise([0, *range(1, len(node.untried) + LANES, LANES)]):
             choices = node.untried[first:end]
             after = self._state_of(node).take(np.zeros(len(choices), np.intp))

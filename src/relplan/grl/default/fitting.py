@@ -46,7 +46,8 @@ class Fitter:
             forward.backward(batch.slopes(forward.outputs), self._gradient)
             self._updates += 1
             step = rate * min(1, self._updates / _WARM_UP)
-            _shrink(self._firsts, step * self._sparsity)
+            if self._sparsity:
+                _shrink(self._firsts, step * self._sparsity)
             arrays = network.weights.ravel(), gradient.ravel(), self._average.ravel()
             _adam(*arrays, self._moments, self._updates, step)
 

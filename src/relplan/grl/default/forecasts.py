@@ -40,7 +40,8 @@ def forecasts(walks: Sequence[tuple[RelationalMDP, States]], pool: Pool) -> Iter
             for index, part in enumerate(parts):
                 if isinstance(part, Atom) and part.origin.basis is Basis.FLUENT and not part.static:
                     found = _fitted(parts, now, then[index], index)
-                    yield from [found] * (found != part)
+                    if found != part:
+                        yield found
 
 
 def _rows(values: Reals) -> Reals:
@@ -55,10 +56,12 @@ def _fitted(parts: Sequence[Concept], values: Reals, wanted: Reals, own: int) ->
     best, least = parts[own], singles[own] + wanted.sum()
     kept = np.argsort(singles, kind="stable")[:_BEAM]
     chains, rows = [parts[index] for index in kept], values[kept]
-    for _ in range(_PARTS):
+    for length in range(1, _PARTS + 1):
         errors = rows @ costs
         if errors[0] + wanted.sum() < _WORTH_A_PART * least:
             best, least = chains[0], errors[0] + wanted.sum()
+        if length == _PARTS:
+            break
         both = (rows * costs) @ values.T
         joined = np.stack([both, errors[:, None] + singles - both, errors[:, None] - both])
         # Chains with the same errors are nearly always the same concept.

@@ -20,7 +20,7 @@ from relplan.grl.default.idling import stalling
 from relplan.grl.default.model import Model, learning_discount
 from relplan.grl.default.options import LAST_RESORT
 from relplan.grl.default.players import Chooser, Critic
-from relplan.grl.policy import Reals, choose, matching, rounds_of_choice, sets_of
+from relplan.grl.policy import Reals, matching, rounds_of_choice, sets_of
 from relplan.kernels.random import Purpose, derive, step_key
 from relplan.mdp.interface import (
     MDP,
@@ -174,7 +174,7 @@ class _Search:
         for _ in range(min(depth, left) - 1):
             if time.perf_counter() > self._deadline or states.done.all():
                 break
-            returns += weight * mdp.step(states, Actions(choose(mdp, states, self._chooser)), False)
+            returns += weight * mdp.step(states, self._chooser.act(states), False)
             weight *= self._discount
         returns += weight * self._critic(states)
         returns[stalls] = for_ever

@@ -53,14 +53,10 @@ class Judge:
         size, returns, (top, beyond) = show_size(sizes[self.stage]), found[0], found[-2:]
         means = float(returns.mean()), float(beyond.mean())
         history.curve.append(Point(history.steps, seconds, size, *means))
-        reason = _SPENT
         problems = self._held_out(sizes[self.stage])
-        may_grow = progress < 1 and self.stage < len(sizes) - 1
-        if may_grow and not (self._stages.automatic and _has_long_plans(policy, problems)):
-            if len(self._latest) and _gain(returns, self._latest) < _CLEAR_GAIN:
-                reason = "returns on fresh instances stopped rising"
-            elif progress >= _EARLY_SHARE * (self.stage + 1) / (len(sizes) - 1):
-                reason = "it used its share of the budget"
+        reason = self._reason_to_move_on(returns, progress)
+        if reason != _SPENT and self._stages.automatic and _has_long_plans(policy, problems):
+            reason = _SPENT
         del history.stages[self.stage :]
         steps = history.steps - sum(stage.steps for stage in history.stages)
         history.stages.append(Stage(size, steps, reason))
@@ -72,6 +68,15 @@ class Judge:
             return False
         self._best = [top, beyond]
         return True
+
+    def _reason_to_move_on(self, returns: Floats, progress: float) -> str:
+        last = len(self._stages.sizes) - 1
+        if progress < 1 and self.stage < last:
+            if len(self._latest) and _gain(returns, self._latest) < _CLEAR_GAIN:
+                return "returns on fresh instances stopped rising"
+            if progress >= _EARLY_SHARE * (self.stage + 1) / last:
+                return "it used its share of the budget"
+        return _SPENT
 
     def _is_worse(self, top: Floats, beyond: Floats, is_exact: bool) -> bool:
         if is_exact:
