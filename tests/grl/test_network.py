@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from relplan.grl.default.network import Inputs, Network, Pass, Shape
+from relplan.grl.default.network import Network, Shape
+from relplan.grl.default.passes import Inputs, backward, forward
 from relplan.grl.default.rows import UNITS, multiply
 
 CRITIC = Shape((4, 7, 0), 3, ())
@@ -15,10 +16,9 @@ STATES, OPTIONS = 5, 3
 def random_inputs(shape, rng):
     counts = rng.integers(1, 60, (len(shape.widths), STATES))
     counts[0], counts[shape.pooled :] = 1, OPTIONS
-    sizes = zip(counts.sum(axis=1), shape.widths, strict=True)
-    rows = [rng.normal(size=size).astype(np.float32) for size in sizes]
+    rows = rng.normal(size=counts.sum(axis=1) @ shape.widths).astype(np.float32)
     if not shape.heads:
-        return Inputs(rows, counts)
+        return Inputs(rows, counts, np.zeros((0, 2), np.int64))
     options = np.zeros((STATES * OPTIONS, 5), np.int64)
     options[:, 0], options[:, 1] = np.arange(STATES).repeat(OPTIONS), rng.integers(0, 3, 15)
     for option in options:
@@ -30,9 +30,10 @@ def random_inputs(shape, rng):
 def reference(shape, weights, inputs):
     block = {name: weights[rows] for name, rows in shape.blocks.items()}
     square = {n: block[n].reshape(-1, UNITS, UNITS) for n in ("spread", "second", "heads")}
+    views = shape.by_sort(inputs.rows, inputs.counts.sum(axis=1))
     rows = [
         torch.tensor(own, dtype=torch.float64).split(counts.tolist())
-        for own, counts in zip(inputs.rows, inputs.counts, strict=True)
+        for own, counts in zip(views, inputs.counts, strict=True)
     ]
     sorts, outputs = range(len(rows)), []
     for state in range(STATES):
@@ -61,14 +62,14 @@ def test_outputs_and_gradients_equal_autograd(shape):
     network, gradient = Network(shape), Network(shape)
     network.weights[:] = rng.normal(0, 0.2, network.weights.shape)
     inputs = random_inputs(shape, rng)
-    forward = Pass(network, inputs)
-    slopes = rng.normal(size=len(forward.outputs)).astype(np.float32)
-    forward.backward(slopes, gradient)
+    outputs, trace = forward(network.weights, shape.plan, inputs)
+    slopes = rng.normal(size=len(outputs)).astype(np.float32)
+    backward(network.weights, shape.plan, inputs, trace, slopes, gradient.weights)
 
     weights = torch.tensor(network.weights, dtype=torch.float64, requires_grad=True)
     expected = reference(shape, weights, inputs)
     (expected * torch.tensor(slopes)).sum().backward()
-    np.testing.assert_allclose(forward.outputs, expected.detach(), rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(outputs, expected.detach(), rtol=1e-3, atol=1e-3)
     np.testing.assert_allclose(gradient.weights, weights.grad, rtol=1e-3, atol=2e-3)
 
 

@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 if TYPE_CHECKING:
 
@@ -43,6 +43,6 @@ else:
 def aligned_zeros(rows: int, columns: int, dtype: DTypeLike) -> NDArray[Any]:
     """Starts on a cache line, so that no SIMD load straddles two."""
     size = rows * columns * np.dtype(dtype).itemsize
-    padded = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -padded.ctypes.data % _CACHE_LINE
+    padded = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -padded.ctypes.data % CACHE_LINE
     return padded[start : start + size].view(dtype).reshape(rows, columns)

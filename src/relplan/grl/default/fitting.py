@@ -7,14 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from relplan.grl.default.lessons import Lesson, batch_of
+from relplan.grl.default.batches import Catalogue, batch_of, catalogue_of, slopes_of
+from relplan.grl.default.layers import FIRST_BIAS, Positions
+from relplan.grl.default.lessons import Lesson
 from relplan.grl.default.model import CLOCKS, Model
-from relplan.grl.default.network import Network, Pass
+from relplan.grl.default.network import Network
+from relplan.grl.default.passes import Plan, backward, forward
+from relplan.grl.default.rows import filled, load, store, total
 from relplan.grl.default.settings import Settings
 from relplan.grl.policy import Reals
-from relplan.kernels.cache import fast_kernel
+from relplan.kernels.cache import kernel, lean_kernel
 
 BATCH, LESSONS_IN_BATCH = 64, 8
+_EACH = BATCH // LESSONS_IN_BATCH
 _MOMENTUM, _MEMORY, _DECAY = 0.9, 0.99, 0.02
 _WARM_UP, _AVERAGED = 12, 25  # updates
 
@@ -24,47 +29,58 @@ class Fitter:
 
     def __init__(self, model: Model, settings: Settings, rng: np.random.Generator) -> None:
         self._model, self._rng = model, rng
-        shape = model.network.shape
-        self._network, self._gradient = model.network.copy(), Network(shape)
+        self._weights, self._gradient = model.network.copy().weights, model.network.copy().weights
         self._average = model.network.weights.copy()
         self._moments = np.zeros((2, self._average.size), np.float32)
         self._updates = 0
         self._sparsity = settings.sparsity * model.anatomy.chooses
-        self._firsts = self._network.weights[CLOCKS : shape.blocks["first_bias"].start]
 
     def model(self) -> Model:
-        return replace(self._model, network=Network(self._network.shape, self._average))
+        return replace(self._model, network=Network(self._model.network.shape, self._average))
 
     def fit(self, lessons: Sequence[Lesson], updates: int, rate: float) -> None:
-        rng, network, gradient = self._rng, self._network, self._gradient.weights
-        each = BATCH // LESSONS_IN_BATCH
-        spare = np.array([len(lesson) - each + 1 for lesson in lessons])
-        for _ in range(updates if lessons else 0):
-            drawn = rng.integers(len(lessons), size=LESSONS_IN_BATCH)
-            batch = batch_of([lessons[i] for i in drawn], rng.integers(spare[drawn]).tolist(), each)
-            forward = Pass(network, batch.inputs)
-            forward.backward(batch.slopes(forward.outputs), self._gradient)
-            self._updates += 1
-            step = rate * min(1, self._updates / _WARM_UP)
-            if self._sparsity:
-                _shrink(self._firsts, step * self._sparsity)
-            arrays = network.weights.ravel(), gradient.ravel(), self._average.ravel()
-            _adam(*arrays, self._moments, self._updates, step)
+        if not lessons:
+            return
+        drawn = self._rng.integers(len(lessons), size=(updates, LESSONS_IN_BATCH))
+        firsts = self._rng.integers(np.array([len(each) - _EACH + 1 for each in lessons])[drawn])
+        state = self._weights, self._gradient, self._average, self._moments
+        batches, plan = (catalogue_of(lessons), drawn, firsts), self._model.network.shape.plan
+        _descend(state, plan, *batches, self._updates, rate, self._sparsity)
+        self._updates += updates
 
 
-@fast_kernel
+@kernel
+def _descend(
+    state: tuple[Reals, Reals, Reals, Reals],
+    plan: Plan,
+    catalogue: Catalogue,
+    drawn: Positions,
+    firsts: Positions,
+    updates: int,
+    rate: float,
+    sparsity: float,
+) -> None:
+    """One update for each row of `drawn`, after `updates` earlier ones."""
+    (weights, gradient, average, moments), (at, widths, _) = state, plan
+    for index in range(len(drawn)):
+        inputs, targets = batch_of(catalogue, widths, drawn[index], firsts[index], np.int64(_EACH))
+        outputs, trace = forward(weights, plan, inputs)
+        backward(weights, plan, inputs, trace, slopes_of(outputs, targets), gradient)
+        updates += 1
+        step = rate * min(1, updates / _WARM_UP)
+        _shrink(weights[CLOCKS : at[FIRST_BIAS]], step * sparsity)
+        _adam(weights.ravel(), gradient.ravel(), average.ravel(), moments, updates, step)
+
+
+@lean_kernel
 def _shrink(rows: Reals, amount: float) -> None:
     """Shorten each row by `amount`, so that an input that nothing needs ends at zero."""
-    for row in rows:
-        squares = np.float32(1e-12)
-        for weight in row:
-            squares += weight * weight
-        kept = np.float32(max(0, 1 - amount / np.sqrt(squares)))
-        for unit in range(len(row)):
-            row[unit] *= kept
+    for index in range(len(rows)):
+        row = load(rows, index)
+        store(rows, index, row * filled(max(0, 1 - amount / np.sqrt(total(row * row) + 1e-12))))
 
 
-@fast_kernel
+@lean_kernel
 def _adam(
     weights: Reals, gradient: Reals, average: Reals, moments: Reals, updates: int, rate: float
 ) -> None:

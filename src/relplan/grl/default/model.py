@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,11 @@ from relplan.dl.program import Program
 from relplan.dl.sorts import GLOBAL, Sort
 from relplan.dl.syntax import Basis, Feature, Primitive
 from relplan.grl.default.layers import Positions
-from relplan.grl.default.network import Inputs, Network, Shape
+from relplan.grl.default.network import Network, Shape
 from relplan.grl.default.options import UNSCORED, described, gathered
+from relplan.grl.default.passes import Inputs
 from relplan.grl.default.rows import UNITS
-from relplan.grl.default.scales import scaled
+from relplan.grl.default.scales import scale_into
 from relplan.grl.policy import FeatureValues, Reals
 from relplan.mdp.interface import MDP, NOTHING, Floats, States
 from relplan.mdp.structure import Vocabulary
@@ -157,25 +159,27 @@ class Encoder:
 
     def inputs(
         self,
-        scales: Sequence[Reals],
+        model: Model,
         values: FeatureValues,
         states: States,
         owners: Positions | None = None,
         choices: Positions | None = None,
     ) -> Inputs:
         """The options are `choices` in the states `owners`, which must be in order."""
-        anatomy, counts = self._anatomy, self._counts.repeat(len(states), axis=1)
-        rows = [
-            scaled(self.of_sort(index, values, owners, choices), scales[index])
-            for index in range(len(anatomy.sorts))
-        ]
-        clocks = self._clocks.take(self._mdp.horizon - states.steps, axis=0, mode="clip")
-        rows[0] = np.concatenate([clocks, rows[0]], axis=1)
-        if owners is None or choices is None:
-            return Inputs(rows, counts)
-        each = np.zeros(len(states), np.int64)
-        options = described(self._options, self._has_own_row, owners, choices, each)
-        counts[anatomy.pooled :] = each
+        pooled, shape = self._anatomy.pooled, model.network.shape
+        counts, options = self._counts.repeat(len(states), axis=1), self._options[:0]
+        if owners is not None and choices is not None:
+            each = np.zeros(len(states), np.int64)
+            options = described(self._options, self._has_own_row, owners, choices, each)
+            counts[pooled:] = each
+        blocks = [self.of_sort(index, values, owners, choices) for index in range(len(counts))]
+        sizes = [block.shape[1] * block.shape[2] for block in blocks]
+        rows = np.empty(sum(map(mul, sizes, shape.widths)), np.float32)
+        views = shape.by_sort(rows, sizes)
+        for view, block, scales in zip(views, blocks, model.scales, strict=True):
+            scale_into(view, block, scales)
+        left = self._mdp.horizon - states.steps
+        views[0][:, :CLOCKS] = self._clocks.take(left, axis=0, mode="clip")
         return Inputs(rows, counts, options)
 
     def of_sort(

@@ -9,20 +9,18 @@ score   = relu(second of the choice's arguments @ W) @ w
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from relplan.grl.default import layers
-from relplan.grl.default.layers import BLOCKS, Positions
-from relplan.grl.default.rows import UNITS, multiply
+from relplan.grl.default.layers import BLOCKS
+from relplan.grl.default.passes import Inputs, Plan, forward
+from relplan.grl.default.rows import UNITS
 from relplan.grl.policy import Reals
 from relplan.kernels.memory import aligned_zeros
-
-_CACHE_LINE = 16  # reals
 
 
 @dataclass(frozen=True)
@@ -53,20 +51,20 @@ class Shape:
         return {name: slice(*span) for name, span in zip(rows, spans, strict=True)}
 
     @cached_property
-    def block_starts(self) -> Positions:
-        return np.array([self.blocks[name].start for name in BLOCKS], np.int64)
-
-    @cached_property
-    def head_sorts(self) -> Positions:
+    def plan(self) -> Plan:
+        """For kernels: where each of `BLOCKS` starts, the widths, and the heads padded with -1."""
         parts = max(map(len, self.heads), default=0)
-        return np.array([head + (-1,) * (parts - len(head)) for head in self.heads], np.int64)
+        heads = np.array([head + (-1,) * (parts - len(head)) for head in self.heads], np.int64)
+        starts = np.array([self.blocks[name].start for name in BLOCKS], np.int64)
+        return starts, np.array(self.widths, np.int64), heads.reshape(len(self.heads), parts)
 
-
-class Inputs(NamedTuple):
-    rows: list[Reals]  # for each sort [rows, width], state by state
-    counts: Positions  # [sorts, states] rows
-    # [options, 2 + parts]: the state, the kind, and each part's row within its sort and state.
-    options: Positions | None = None
+    def by_sort(self, rows: Reals, sizes: Sequence[int]) -> list[Reals]:
+        """Views [size, width] of `Inputs.rows`, given how many each sort has."""
+        views, start = [], 0
+        for size, width in zip(sizes, self.widths, strict=True):
+            views.append(rows[start : start + size * width].reshape(size, width))
+            start += size * width
+        return views
 
 
 class Network:
@@ -96,53 +94,6 @@ class Network:
     def copy(self) -> Network:
         return Network(self.shape, self.weights)
 
-
-class Pass:
-    """A network run on some inputs. `outputs` has a value a state, or a score an option."""
-
-    def __init__(self, network: Network, inputs: Inputs) -> None:
-        self._inputs, shape = inputs, network.shape
-        sorts, states = inputs.counts.shape
-        starts = np.zeros(sorts * states + 1, np.int64)
-        inputs.counts.cumsum(out=starts[1:])
-        self._blocks = [slice(*span) for span in pairwise(starts[::states].tolist())]
-        rows, options = self._blocks[-1].stop, inputs.options
-        sizes = rows, rows, (sorts + 1) * states, 0 if options is None else len(options)
-        first, second, pools, hidden = _matrices(sizes)
-
-        for block, own, matrix in zip(self._blocks, inputs.rows, network.firsts, strict=True):
-            multiply(own, matrix, first[block], False)
-        common = network.weights, shape.block_starts, starts
-        self._trunk = (*common, first, second, pools)
-        layers.trunk(*self._trunk)
-        if options is None:
-            self._critic = (*common, second, inputs.rows[0])
-            self.outputs = layers.values(*self._critic)
-        else:
-            self._chooser = (*common, second, shape.head_sorts, options, hidden)
-            self.outputs = layers.scores(*self._chooser)
-
-    def backward(self, slopes: Reals, gradient: Network) -> list[Reals]:
-        """Fill `gradient` from the loss's `slopes` at the outputs.
-
-        Returns the gradient at each sort's first layer, before its relu: [rows, UNITS].
-        """
-        gradient.weights[:] = 0
-        if self._inputs.options is None:
-            pulls = layers.values_backward(*self._critic, slopes, gradient.weights)
-        else:
-            pulls = layers.scores_backward(*self._chooser, slopes, gradient.weights)
-        pulls = layers.trunk_backward(*self._trunk, pulls, gradient.weights)
-        by_sort = [pulls[block] for block in self._blocks]
-        for rows, own, matrix in zip(self._inputs.rows, by_sort, gradient.firsts, strict=True):
-            if rows.size:
-                multiply(rows.T, own, matrix, False)
-        return by_sort
-
-
-def _matrices(sizes: tuple[int, ...]) -> list[Reals]:
-    """Of that many rows each, in one piece of memory that starts on a cache line."""
-    memory = np.empty(sum(sizes) * UNITS + _CACHE_LINE, np.float32)
-    start = -memory.__array_interface__["data"][0] // 4 % _CACHE_LINE
-    rows = memory[start : start - _CACHE_LINE].reshape(-1, UNITS)
-    return [rows[begin:end] for begin, end in pairwise(accumulate(sizes, initial=0))]
+    def __call__(self, inputs: Inputs) -> Reals:
+        """A value for each state, or a score for each option."""
+        return forward(self.weights, self.shape.plan, inputs)[0]

@@ -6,7 +6,6 @@ import numpy as np
 
 from relplan.dl.evaluator import Evaluator
 from relplan.grl.default.model import Encoder, Model
-from relplan.grl.default.network import Pass
 from relplan.grl.default.options import listed, scattered
 from relplan.grl.policy import FeatureValues, Reals, Scorer
 from relplan.mdp.interface import Bools, Floats, States
@@ -21,8 +20,8 @@ class Chooser(Scorer):
 
     def score(self, values: FeatureValues, states: States, legal: Bools) -> Reals:
         owners, choices = listed(legal, self.encoder.kinds)
-        inputs = self.encoder.inputs(self.model.scales, values, states, owners, choices)
-        return scattered(Pass(self.model.network, inputs).outputs, legal, owners, choices)
+        inputs = self.encoder.inputs(self.model, values, states, owners, choices)
+        return scattered(self.model.network(inputs), legal, owners, choices)
 
 
 class Critic:
@@ -31,8 +30,8 @@ class Critic:
         self.encoder = Encoder(model.anatomy, mdp, Evaluator(model.program, mdp.structure))
 
     def __call__(self, states: States) -> Floats:
-        inputs = self.encoder.inputs(self.model.scales, self.encoder.evaluator(states), states)
-        values = self.model.unit * Pass(self.model.network, inputs).outputs.astype(np.float64)
+        inputs = self.encoder.inputs(self.model, self.encoder.evaluator(states), states)
+        values = self.model.unit * self.model.network(inputs).astype(np.float64)
         if self._mdp.has_goal:
             return np.where(states.done, 0, values)
         return np.where(states.done | (states.steps >= self._mdp.horizon), 0, values)

@@ -75,12 +75,14 @@ class Practice:
         rate = self._settings.rate * float(np.clip(2 * (1 - progress), 0.05, 1))
         # Early on the policy changes fast, and fresh lessons matter more than many.
         recent, memories = int(_RECENT * 4**progress), (self.rankings, self.values)
-        fits = [
-            partial(fitter.fit, memory[-recent:], self._updates, rate)
-            for fitter, memory in zip(self._fitters, memories, strict=True)
-        ]
+
+        def fit() -> None:
+            for fitter, memory in zip(self._fitters, memories, strict=True):
+                fitter.fit(memory[-recent:], self._updates, rate)
+
+        # Playing often needs the GIL and fitting doesn't, so one task fits while others play.
         plays = [partial(self._play, seat, progress) for seat in self._seats if playing]
-        played = together(threads, *fits, *plays)[len(fits) :]
+        _, *played = together(threads, fit, *plays)
         chooser, critic = (fitter.model() for fitter in self._fitters)
         self.policy = DefaultPolicy(chooser, critic, self.policy.provenance)
         for index, memory in enumerate(memories):

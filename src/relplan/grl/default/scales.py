@@ -50,15 +50,21 @@ def _knee(feature: Feature) -> float:
     return _KNEES.get(feature.kind, 1.0)
 
 
-@fast_kernel
 def scaled(values: Reals, scales: Reals) -> Reals:
     """From [features, elements, states] to [states * elements, features]."""
+    rows = np.empty((math.prod(values.shape[1:]), len(values)), np.float32)
+    scale_into(rows, values, scales)
+    return rows
+
+
+@fast_kernel
+def scale_into(rows: Reals, values: Reals, scales: Reals) -> None:
+    """As `scaled`, into the last columns of `rows`."""
     features, elements, states = values.shape
-    rows = np.empty((states * elements, features), np.float32)
     centres, knees, means, gains = scales[0], scales[1], scales[2], scales[3]
     for element in range(elements):
         for state in range(states):
-            row = rows[state * elements + element]
+            row = rows[state * elements + element, rows.shape[1] - features :]
             for feature in range(features):
                 row[feature] = values[feature, element, state]
             for feature in range(features):
@@ -67,4 +73,3 @@ def scaled(values: Reals, scales: Reals) -> Reals:
                 shifted = shifted if shifted > -_HUGE else -_HUGE
                 squashed = shifted / (abs(shifted) + knees[feature])
                 row[feature] = (squashed - means[feature]) * gains[feature]
-    return rows

@@ -16,9 +16,11 @@ import numpy as np
 from relplan.dl.evaluator import Evaluator
 from relplan.dl.program import Program
 from relplan.dl.syntax import Bounded, Feature
-from relplan.grl.default.lessons import Lesson, batch_of
+from relplan.grl.default.batches import batch_of, catalogue_of, slopes_of
+from relplan.grl.default.lessons import Lesson
 from relplan.grl.default.model import CLOCKS, Model
-from relplan.grl.default.network import Network, Pass
+from relplan.grl.default.network import Network
+from relplan.grl.default.passes import backward, forward
 from relplan.grl.default.scales import fit_scales, scaled
 from relplan.grl.default.settings import Settings
 from relplan.grl.policy import Reals
@@ -86,7 +88,7 @@ class _Evidence:
         sorts = range(len(model.anatomy.sorts))
         gradients = [_first_gradients(model, *pair) for pair in zip(lessons, counts, strict=True)]
         inputs = [
-            [_with_one(rows[:count]) for rows in lesson.rows]
+            [_with_one(rows[:count]) for rows in lesson.rows(model)]
             for lesson, count in zip(lessons, counts, strict=True)
         ]
 
@@ -188,15 +190,17 @@ class _Evidence:
 
 def _first_gradients(model: Model, lesson: Lesson, count: int) -> list[Reals]:
     """For each sort [states, rows, units], on the lesson's first states."""
-    batch = batch_of([lesson], [0], count)
-    forward = Pass(model.network, batch.inputs)
+    weights, plan, first = model.network.weights, model.network.shape.plan, np.zeros(1, np.int64)
+    inputs, targets = batch_of(catalogue_of([lesson]), plan[1], first, first, count)
+    outputs, trace = forward(weights, plan, inputs)
     if lesson.slips is None:
-        slopes = batch.slopes(forward.outputs)
+        slopes = slopes_of(outputs, targets)
     else:
         # One step's errors are less noisy than a return's, and independent along an episode. One
         # that is the same all over an instance changes no choice.
-        slopes = (lesson.slips.mean() - lesson.slips[:count]) * batch.weights
-    gradients = forward.backward(slopes, Network(model.network.shape))
+        slopes = (lesson.slips.mean() - lesson.slips[:count]) * lesson.weight
+    pulls = backward(weights, plan, inputs, trace, slopes, np.empty_like(weights))
+    gradients = np.split(pulls, inputs.counts.sum(axis=1).cumsum()[:-1])
     return [each.reshape(count, len(each) // count, each.shape[1]) for each in gradients]
 
 
