@@ -68,6 +68,15 @@ class Numbering:
         _look_up(known, np.zeros(self._count, np.bool_), self._keys, self._slots, 0, True)
 
 
+def distinct(states: States) -> tuple[States, Indices]:
+    """One of each state, and where each episode's is among them. Done states count as one."""
+    numbers = Numbering(states).add(states)
+    numbers -= numbers.min()
+    places = np.empty(numbers.max() + 1, np.intp)
+    places[numbers] = np.arange(len(states))
+    return states.take(places), numbers
+
+
 @kernel
 def _pack_flags(flags: Bools, keys: Words) -> None:
     for fact in range(flags.shape[0]):

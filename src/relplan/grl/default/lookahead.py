@@ -31,6 +31,7 @@ from relplan.mdp.interface import (
     States,
     side_by_side,
 )
+from relplan.mdp.numbering import distinct
 
 _PROPOSALS, _FINALISTS = 16, 5
 _FIRST_GLANCES, _SECOND_GLANCES, _LONG = 0.3, 0.15, 0.55  # shares of the rollouts
@@ -171,12 +172,16 @@ class _Search:
         returns = mdp.step(states, Actions(sets), False).copy()
         # Lookahead would put the matter off again at the next step, and so for ever.
         stalls, for_ever = stalling(mdp, before, sets, states, returns)
+        # The networks cost far more than the simulator, and rollouts often meet in one state.
+        met, places = distinct(states)
         for _ in range(min(depth, left) - 1):
-            if time.perf_counter() > self._deadline or states.done.all():
+            if time.perf_counter() > self._deadline or met.done.all():
                 break
-            returns += weight * mdp.step(states, self._chooser.act(states), False)
+            choices = self._chooser.act(met).choices.take(places, axis=1)
+            returns += weight * mdp.step(states, Actions(choices), False)
             weight *= self._discount
-        returns += weight * self._critic(states)
+            met, places = distinct(states)
+        returns += weight * self._critic(met)[places]
         returns[stalls] = for_ever
         return returns
 
