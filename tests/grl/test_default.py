@@ -1,6 +1,5 @@
 """The default method, against exact optima and scripted policies."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -83,16 +82,6 @@ def test_free_actions_do_not_tempt_it_from_a_dear_plan(tmp_path):
         result = relplan.evaluate(policy, mdp, 1, **options)
         assert result.solved == 1
         assert result.mean in range(-30 * 8, -30 * 3, 30)
-
-
-def test_threads_change_nothing():
-    one, two = (
-        relplan.train("academic-advising", sizes="3,6", steps=3000, threads=count, settings=QUICK)
-        for count in (1, 2)
-    )
-    assert one.features == two.features
-    np.testing.assert_array_equal(one.chooser.network.weights, two.chooser.network.weights)
-    np.testing.assert_array_equal(one.critic.network.weights, two.critic.network.weights)
 
 
 def test_a_users_feature_is_kept_even_if_useless():
@@ -212,10 +201,3 @@ def test_inputs_stay_bounded_and_in_order(courier):
 def test_a_stored_critic_always_opens():
     policy, mdp = relplan.load_policy(STORED), relplan.load("sysadmin", 1)
     assert policy.valuer(mdp)(mdp.reset(1))[0] == pytest.approx(291.8, abs=0.1)
-
-
-def test_training_leaves_standard_output_alone():
-    """Generators print to standard error, and two threads call them."""
-    before = sys.stdout
-    relplan.train("sysadmin", sizes="3,5", steps=1500, seed=1, threads=2, settings=QUICK)
-    assert sys.stdout is before

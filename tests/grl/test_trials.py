@@ -21,7 +21,10 @@ def first_legal(mdp):
 
 
 def judged(judge, policy):
-    return judge.is_best(policy, [trial() for trial in judge.trials(policy)], 0.9, 0)
+    def play(size):
+        return trials.trial_of(policy.actor, trials.trial_problems(judge._stages, size, 0))
+
+    return judge.is_best(play, 0.9, 0)
 
 
 def judge_of(*sizes):
@@ -40,8 +43,10 @@ def test_a_loop_costs_what_playing_it_out_would():
 
 def test_one_lost_plan_is_enough_to_keep_the_earlier_policy():
     judge, optimal = judge_of(2), OptimalPolicy()
-    spoiled = judge._held_out((2,))[0]
-    worse = SimpleNamespace(actor=lambda m: first_legal(m) if m is spoiled else optimal.actor(m))
+    spoiled = trials.trial_problems(judge._stages, (2,), 0)[0].name
+    worse = SimpleNamespace(
+        actor=lambda m: first_legal(m) if m.name == spoiled else optimal.actor(m)
+    )
     assert [judged(judge, each) for each in (optimal, worse, optimal)] == [True, False, True]
 
 

@@ -15,6 +15,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
+import cloudpickle
 import numpy as np
 
 from relplan.diagnostics import Location, RelplanError, did_you_mean
@@ -29,7 +30,7 @@ Generator = Callable[..., Instance]
 
 _EXAMPLE = "def ring(rng: np.random.Generator, computers: int) -> Instance"
 _TRUTHS = {"true": True, "false": False}
-# Training draws on several threads, but standard output, and perhaps a generator, is shared.
+# Threads share standard output, and perhaps a generator.
 _ONE_AT_A_TIME = threading.RLock()
 
 
@@ -65,6 +66,7 @@ def load_generator(reference: str) -> Generator:
     module.__file__ = path
     # As for a script: dataclasses find their module, and the file may import its neighbours.
     sys.modules[module.__name__] = module
+    cloudpickle.register_pickle_by_value(module)  # Another process could not import it.
     if (folder := str(Path(path).resolve().parent)) not in sys.path:
         sys.path.append(folder)
     with _users_code(path, f"cannot load {path}"):

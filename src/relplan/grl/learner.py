@@ -82,5 +82,8 @@ class Learner(ABC):
     def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """JSON fields and arrays, from which `restore` goes on exactly as this learner would."""
 
+    def close(self) -> None:  # noqa: B027
+        """Let go of any other process. `policy` still works."""
+
     @abstractmethod
     def restore(self, fields: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None: ...

@@ -7,6 +7,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -89,11 +90,11 @@ def train(
             _check_same_job(out, finished.provenance.job, identity)
             return finished
     provenance.job = identity
-    learner: Learner = import_module(f"{METHODS[method]}.learner").LEARNER(job, provenance)
-    if stored is not None:
-        learner.restore(stored[0]["learner"], stored[1])
+    make: Callable[[Job, Provenance], Learner] = import_module(f"{METHODS[method]}.learner").LEARNER
     # Matrices this small gain nothing from threads, which would also change the rounding.
-    with threadpool_limits(1):
+    with threadpool_limits(1), closing(make(job, provenance)) as learner:
+        if stored is not None:
+            learner.restore(stored[0]["learner"], stored[1])
         _run(learner, None if out is None else Path(out), report)
     return learner.policy()
 

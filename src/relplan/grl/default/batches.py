@@ -79,7 +79,7 @@ def batch_of(
 def _copy(target: Reals | Positions, at: int, address: int, first: int, count: int) -> None:
     """Rows of an array like `target`, which is at `address`."""
     step = target.strides[0]
-    copy_bytes(np.int64(target.ctypes.data) + at * step, address + first * step, count * step)
+    copy_bytes(int(target.ctypes.data) + at * step, address + first * step, count * step)
 
 
 @kernel

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relplan.dl.syntax import ValueKind
 from relplan.grl.default.experience import Experience
 from relplan.grl.default.exploring import ABSENT
 from relplan.grl.default.layers import Positions
@@ -98,12 +97,3 @@ def ranking_lesson(
     inputs = encoder.inputs(model, values, states, owners, choices.ravel())
     common = experience.mdp, encoder, states, chosen, inputs
     return Lesson(*common, wanted, 1, np.zeros(size, np.int64), choices=choices)
-
-
-def blur(lesson: Lesson, model: Model, amount: float, rng: np.random.Generator) -> None:
-    """Add noise to the numeric inputs, or a model may know objects by their numbers."""
-    for rows, group in zip(lesson.rows(model), model.features, strict=True):
-        numeric = [i - len(group) for i, each in enumerate(group) if each.kind is ValueKind.NUMBER]
-        if numeric and rows.size:
-            noise = rng.standard_normal((*rows.shape[:2], len(numeric)), np.float32)
-            rows[:, :, numeric] += amount * noise

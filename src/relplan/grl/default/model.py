@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from operator import mul
 from typing import Any
@@ -91,6 +91,9 @@ class Model:
     def program(self) -> Program:
         return _program(self.all_features, self.anatomy.vocabulary)
 
+    def with_weights(self, weights: Reals) -> Model:
+        return replace(self, network=Network(self.network.shape, weights))
+
     def first_rows(self) -> Iterator[tuple[tuple[Feature, ...], Reals]]:
         """Each sort's features, and the weights that read each of them."""
         for group, matrix in zip(self.features, self.network.firsts, strict=True):
@@ -124,6 +127,9 @@ class Model:
         weights = np.vstack([array(key, (rows.stop - rows.start, UNITS)) for key, rows in blocks])
         scales = tuple(array(f"scales{s}", (4, len(group))) for s, group in enumerate(features))
         return Model(anatomy, features, scales, Network(shape, weights), float(own["unit"]))
+
+
+Models = tuple[Model, Model]  # the chooser and the critic
 
 
 class Encoder:

@@ -91,6 +91,9 @@ class Network:
                 )
         return network
 
+    def __reduce__(self) -> tuple[type[Network], tuple[Shape, Reals]]:
+        return Network, (self.shape, self.weights)
+
     def copy(self) -> Network:
         return Network(self.shape, self.weights)
 

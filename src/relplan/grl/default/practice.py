@@ -1,125 +1,100 @@
-"""Playing and fitting, side by side, in short rounds.
-
-In a round, each seat plays on with the models as they were, while the models fit what earlier
-rounds played. Every task has its own random numbers, so threads change nothing.
-"""
+"""Playing and fitting in turn, in short rounds."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from concurrent.futures import Executor
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from relplan.generators.source import state_facts
 from relplan.grl.default.experience import Episodes
-from relplan.grl.default.fitting import BATCH, LESSONS_IN_BATCH, Fitter
-from relplan.grl.default.lessons import Lesson, blur, ranking_lesson, value_lesson
+from relplan.grl.default.fitting import AVERAGE, BATCH, LESSONS_IN_BATCH, Fitter
+from relplan.grl.default.lessons import Lesson, ranking_lesson, value_lesson
+from relplan.grl.default.model import Models
 from relplan.grl.default.players import Chooser, Critic
-from relplan.grl.default.policy import DefaultPolicy
 from relplan.grl.default.settings import Settings
 from relplan.grl.default.stages import Stages
 from relplan.grl.default.teacher import teacher_of
+from relplan.grl.policy import Reals
 
-SEATS = 6
+SEATS = 3
 STRETCH = 7  # steps that a seat plays in a round
 _OBJECTS_IN_PLAY = 1400  # over all the episodes of a seat
 _OVERHEAD = 12  # a decision costs as much as this many more objects
-_RECENT, _REMEMBERED = 12, 64  # lessons
+_RECENT, _REMEMBERED = 6, 48  # lessons
 
 
-class Effort(NamedTuple):
+class Report(NamedTuple):
+    weights: list[Reals]  # of each model, as its fitter left them
     decisions: int
     work: float
 
 
-@dataclass
-class _Seat:
-    """Plays one instance after another."""
-
-    rng: np.random.Generator
-    episodes: Episodes | None = None
-
-
-def together(threads: Executor, *tasks: Callable[[], Any]) -> list[Any]:
-    return [future.result() for future in [*map(threads.submit, tasks)]]
+def averaged(models: Models, weights: Sequence[Reals]) -> Models:
+    return models[0].with_weights(weights[0][AVERAGE]), models[1].with_weights(weights[1][AVERAGE])
 
 
 class Practice:
-    """`policy` is the latest, and `rankings` and `values` are the last lessons of each kind."""
+    """`memories` are the last lessons of each model: rankings, and values."""
 
     def __init__(
         self,
-        policy: DefaultPolicy,
+        models: Models,
         stages: Stages,
         stage: int,
         most_episodes: int,
         settings: Settings,
         rng: np.random.Generator,
     ) -> None:
-        self.policy, self._settings = policy, settings
+        self._models, self._settings, self.rng = models, settings, rng
         self._stages, self._stage, self._most_episodes = stages, stage, most_episodes
-        self._fitters = [
-            Fitter(m, settings, *rng.spawn(1)) for m in (policy.chooser, policy.critic)
-        ]
-        self._seats = [_Seat(own) for own in rng.spawn(SEATS)]
-        self.rankings: list[Lesson] = []
-        self.values: list[Lesson] = []
-        self._updates = 0
+        self._fitters = [Fitter(model, settings, rng) for model in models]
+        self._seats: list[Episodes | None] = [None] * SEATS
+        self.memories: tuple[list[Lesson], list[Lesson]] = [], []
 
-    def round(self, threads: Executor, progress: float, playing: bool = True) -> Effort:
+    def round(self, weights: Sequence[Reals], progress: float) -> Report:
         """`progress` through the whole run, from 0 to 1, cools everything down."""
+        self._models = averaged(self._models, weights)
+        efforts = [self._play(seat, progress) for seat in range(SEATS)]
+        decisions, work = map(sum, zip(*efforts, strict=True))
         rate = self._settings.rate * float(np.clip(2 * (1 - progress), 0.05, 1))
         # Early on the policy changes fast, and fresh lessons matter more than many.
-        recent, memories = int(_RECENT * 4**progress), (self.rankings, self.values)
-
-        def fit() -> None:
-            for fitter, memory in zip(self._fitters, memories, strict=True):
-                fitter.fit(memory[-recent:], self._updates, rate)
-
-        # Playing often needs the GIL and fitting doesn't, so one task fits while others play.
-        plays = [partial(self._play, seat, progress) for seat in self._seats if playing]
-        _, *played = together(threads, fit, *plays)
-        chooser, critic = (fitter.model() for fitter in self._fitters)
-        self.policy = DefaultPolicy(chooser, critic, self.policy.provenance)
-        for index, memory in enumerate(memories):
-            memory += [each[index] for each in played if each[index]]
+        recent, updates = int(_RECENT * 4**progress), -(-decisions // BATCH)
+        fitted = []
+        for fitter, own, memory in zip(self._fitters, weights, self.memories, strict=True):
             del memory[:-_REMEMBERED]
-        efforts = [each[-1] for each in played]
-        effort = Effort(sum(e.decisions for e in efforts), sum(e.work for e in efforts))
-        self._updates = -(-effort.decisions // BATCH)
-        return effort
+            fitted.append(fitter.fitted(own, memory[-recent:], updates, rate))
+        return Report(fitted, decisions, work)
 
-    def _play(self, seat: _Seat, progress: float) -> tuple[Lesson | None, Lesson | None, Effort]:
-        policy, settings, rng = self.policy, self._settings, seat.rng
+    def _play(self, seat: int, progress: float) -> tuple[int, float]:
+        """A seat plays one instance after another. Returns its decisions and its work."""
+        episodes, settings, rng = self._seats[seat], self._settings, self.rng
         # Seats must not all reach the horizon together.
-        steps = STRETCH if seat.episodes else int(rng.integers(1, 4 * STRETCH))
-        if seat.episodes is None or not seat.episodes.steps_left:
-            seat.episodes = self._episodes(progress, rng)
-        chooser, critic = seat.episodes.chooser, seat.episodes.critic
-        chooser.model, critic.model = policy.chooser, policy.critic
+        steps = STRETCH if episodes else int(rng.integers(1, 4 * STRETCH))
+        if episodes is None or not episodes.steps_left:
+            episodes = self._seats[seat] = self._episodes(progress)
+        chooser, critic = episodes.chooser, episodes.critic
+        chooser.model, critic.model = self._models
         cost = critic.encoder.rows + _OVERHEAD
-        if not seat.episodes.steps_left:
-            return None, None, Effort(1, STRETCH * _OBJECTS_IN_PLAY)
-        experience = seat.episodes.play(steps)
+        if not episodes.steps_left:
+            return 1, STRETCH * _OBJECTS_IN_PLAY
+        experience = episodes.play(steps)
         decisions = len(experience.targets)
         doubt = settings.doubt * max(0.05, 1 - progress / 0.7)
         size = max(BATCH // LESSONS_IN_BATCH, decisions)
-        ranking = ranking_lesson(experience, policy.chooser, chooser.encoder, size, doubt, rng)
-        if ranking:
-            blur(ranking, policy.chooser, settings.blur, rng)
-        values = value_lesson(experience, policy.critic, critic.encoder, size, rng)
+        rankings, values = self.memories
+        if ranking := ranking_lesson(experience, chooser.model, chooser.encoder, size, doubt, rng):
+            rankings.append(ranking)
+        values.append(value_lesson(experience, critic.model, critic.encoder, size, rng))
         # A few episodes take about as long as a full seat, and each further round of choice adds.
         work = max(cost * decisions, steps * _OBJECTS_IN_PLAY / 2)
-        work += 0.15 * cost * (experience.rounds - decisions)
-        return ranking, values, Effort(decisions, work)
+        return decisions, work + 0.15 * cost * (experience.rounds - decisions)
 
-    def _episodes(self, progress: float, rng: np.random.Generator) -> Episodes:
-        settings, mdp = self._settings, self._stages.fresh(self._stage, rng)
-        chooser, critic = Chooser(self.policy.chooser, mdp), Critic(self.policy.critic, mdp)
+    def _episodes(self, progress: float) -> Episodes:
+        settings, rng = self._settings, self.rng
+        mdp = self._stages.fresh(self._stage, rng)
+        chooser, critic = Chooser(self._models[0], mdp), Critic(self._models[1], mdp)
         count = max(_OBJECTS_IN_PLAY // (critic.encoder.rows + _OVERHEAD), 8)
         spread = 2 ** rng.uniform(-2, 2, min(count, self._most_episodes))
         teachable = settings.teacher and state_facts(mdp.problem) < self._stages.unteachable

@@ -21,7 +21,6 @@ class Settings:
 
     rate: float = 3e-3
     sparsity: float = 0.1  # how hard each input's weights are pulled to zero together
-    blur: float = 0.4  # noise on the chooser's numeric inputs, in standard deviations
 
     trace: float = 0.85  # lambda
     doubt: float = 0.1  # what a choice is given the benefit of at first, in typical stakes

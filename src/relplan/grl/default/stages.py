@@ -97,8 +97,9 @@ class Stages:
                 return _compiled(self._source.draw((between,), seed))
         return _compiled(self._source.draw(size, seed))
 
-    def held_out(self, size: Size, count: int) -> list[RelationalMDP]:
-        return [_compiled(self._source.draw(size, _HELD_OUT + seed)) for seed in range(count)]
+    def held_out(self, size: Size, count: int, first: int = 0) -> list[RelationalMDP]:
+        seeds = range(_HELD_OUT + first, _HELD_OUT + first + count)
+        return [_compiled(self._source.draw(size, seed)) for seed in seeds]
 
 
 def _compiled(problem: Problem) -> RelationalMDP:

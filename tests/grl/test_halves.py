@@ -1,0 +1,87 @@
+"""Training in two processes."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from functools import partial
+
+import numpy as np
+import pytest
+
+import relplan
+from relplan.generators.rddl import sysadmin
+from relplan.grl.default import learner
+from relplan.grl.default.halves import Halves
+
+JOB = {"sizes": "3,6", "steps": 3000, "settings": {"pool": 150}}
+GENERATOR = """
+import os
+from relplan.generators.rddl import sysadmin
+
+def noisy(rng, computers):
+    os.write(1, f"drawn in {os.getpid()}\\n".encode())
+    return sysadmin(rng, computers)
+"""
+
+
+@pytest.fixture(autouse=True)
+def apart(monkeypatch):
+    monkeypatch.setattr(learner, "_APART_STEPS", 0)
+
+
+def weights(policy):
+    return np.vstack([policy.chooser.network.weights, policy.critic.network.weights])
+
+
+def test_a_second_process_changes_nothing_even_with_a_generator_that_prints(tmp_path, capfd):
+    (path := tmp_path / "noisy.py").write_text(GENERATOR)
+    one, two = (
+        relplan.train("sysadmin", generator=f"{path}:noisy", threads=count, **JOB)
+        for count in (1, 2)
+    )
+    assert one.features == two.features
+    np.testing.assert_array_equal(weights(one), weights(two))
+    processes = {int(line.split()[-1]) for line in "".join(capfd.readouterr()).splitlines()}
+    (partner,) = processes - {os.getpid()}
+    with pytest.raises(ProcessLookupError):
+        os.kill(partner, 0)
+
+
+def test_a_generator_that_cannot_be_sent_runs_in_one_process():
+    lock = threading.Lock()
+
+    def locked(rng, computers):
+        with lock:
+            return sysadmin(rng, computers)
+
+    found, expected = (
+        relplan.train("sysadmin", generator=locked, threads=n, **JOB) for n in (2, 1)
+    )
+    np.testing.assert_array_equal(weights(found), weights(expected))
+
+
+def test_a_worker_that_cannot_be_made_over_there_runs_here():
+    here = os.getpid()
+    halves = Halves(lambda: 1 / (os.getpid() == here), apart=True)
+    assert halves.both(lambda worker, half: (half, os.getpid())) == ((0, here), (1, here))
+
+
+def test_errors_and_losses_of_the_second_process_are_reported():
+    halves = Halves(partial(dict, {0: "first"}), apart=True)
+    with pytest.raises(KeyError, match="1"):
+        halves.both(dict.__getitem__)
+    assert halves.both(dict.get, "missing") == ("first", "missing")
+    halves._partner._process.kill()
+    with pytest.raises(relplan.RelplanError, match="process was lost"):
+        halves.both(dict.get)
+    halves.close()
+
+
+def test_the_second_process_ends_quietly_when_the_first_is_killed():
+    """It shares the first one's standard error, which `run` reads to its end."""
+    code = "import os; from relplan.grl.default.halves import Halves\n"
+    code += "halves = Halves(dict, apart=True); assert halves._partner; os.kill(os.getpid(), 9)"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
+    assert (result.returncode, result.stderr) == (-signal.SIGKILL, b"")
