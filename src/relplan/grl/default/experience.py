@@ -16,7 +16,7 @@ from relplan.grl.default.settings import Settings
 from relplan.grl.default.teacher import Teacher
 from relplan.grl.default.walks import LONGEST_PLAN, is_classical, walk
 from relplan.kernels.random import derive
-from relplan.mdp.interface import NOTHING, Actions, Bools, Floats, Indices, States, side_by_side
+from relplan.mdp.interface import NOTHING, Actions, Floats, Indices, States, side_by_side
 from relplan.problems.relational import RelationalMDP
 
 MAX_STEPS = 120  # of a training episode; the critic stands in for the rest
@@ -35,7 +35,6 @@ class Experience:
     chosen: Indices  # [earlier rounds, decisions]
     candidates: Indices  # [candidates, decisions]
     worths: Floats  # [candidates, decisions] reward plus the next state's discounted value
-    futile: Bools  # [candidates, decisions] under other noise, it did no more than NOTHING
     targets: Floats  # [decisions] for the critic
     slips: Floats  # [decisions] the critic's error, as one step shows it
     surprise: float  # how far the critic was from the targets
@@ -48,7 +47,6 @@ class _Step(NamedTuple):
     chosen: Indices
     candidates: Indices
     worths: Floats
-    futile: Bools
     values: Floats  # the critic's, of `states`
     backups: Floats  # better ones, from looking one step ahead
     rounds: int
@@ -139,7 +137,7 @@ class Episodes:
         else:  # By the critic's measure, the exploring choices are swapped for the policy's.
             regrets = (decision.chances() * worths).sum(axis=0) - worths[0]
             backups = own + decision.rounds * regrets
-        compared = decision.chosen, decision.candidates, worths, decision.futile
+        compared = decision.chosen, decision.candidates, worths
         step = _Step(lanes, states, *compared, values, backups, int(decision.rounds.sum()))
         return step, after.take(taken), following[taken]
 
@@ -158,10 +156,10 @@ class Episodes:
         else:
             error = np.concatenate(errors[::-1])
             targets, slips = values + error, np.concatenate(backups) - values
-        candidates, worths, futile = map(np.hstack, compared)
+        candidates, worths = map(np.hstack, compared)
         surprise = float(np.sqrt(np.mean(error**2)))
         strands = np.concatenate(lanes) * bool(self._teacher or self._mdp.is_certain)
-        decisions = met, strands, side_by_side(chosen), candidates, worths, futile
+        decisions = met, strands, side_by_side(chosen), candidates, worths
         return Experience(self._mdp, *decisions, targets, slips, surprise, sum(rounds))
 
 

@@ -67,7 +67,7 @@ class Decision:
         present = self.candidates != ABSENT
         filled = np.where(present, self.candidates, self.candidates[0])
         self._scores = np.where(present, scores[filled, everyone], -np.inf)
-        self.futile = futile[filled, everyone]
+        self._futile = futile[filled, everyone]
         self.sets = filled.reshape(1, -1)
         if mdp.max_choices > 1:
             self.sets = np.hstack([action, np.vstack([np.tile(self.chosen, count), self.sets])])
@@ -76,7 +76,7 @@ class Decision:
         """[candidates, states] under the policy whose values are learned."""
         weights = np.exp(
             (self._scores - self._scores.max(axis=0)) / _TARGET_TEMPERATURE
-            - _FUTILITY * self.futile
+            - _FUTILITY * self._futile
         )
         chances: Floats = weights / weights.sum(axis=0)
         return chances

@@ -64,12 +64,7 @@ def value_lesson(
 
 
 def ranking_lesson(
-    experience: Experience,
-    model: Model,
-    encoder: Encoder,
-    size: int,
-    doubt: float,
-    rng: np.random.Generator,
+    experience: Experience, model: Model, encoder: Encoder, size: int, rng: np.random.Generator
 ) -> Lesson | None:
     """Decisions are drawn by how much was at stake. None if nothing ever was."""
     candidates, worths = experience.candidates.T, experience.worths.T
@@ -80,11 +75,6 @@ def ranking_lesson(
     stakes = gains.sum(axis=(1, 2))
     if not stakes.any():
         return None
-    rivals = present[:, :, None] & present[:, None] & ~np.eye(present.shape[1], dtype=np.bool_)
-    rivals &= (stakes > 0)[:, None, None]
-    # Doubt keeps close calls open. Futile choices get none, or they would fill the play.
-    gains += doubt * stakes.sum() / rivals.sum() * (rivals & ~experience.futile.T[:, :, None])
-    stakes = gains.sum(axis=(1, 2))
     chances = np.sqrt(stakes) / np.sqrt(stakes).sum()
     picked = rng.permutation(chances.cumsum()[:-1].searchsorted((np.arange(size) + 0.5) / size))
     gains = gains[picked] / (chances[picked] * stakes.sum())[:, None, None]

@@ -81,10 +81,9 @@ class Practice:
             return 1, STRETCH * _OBJECTS_IN_PLAY
         experience = episodes.play(steps)
         decisions = len(experience.targets)
-        doubt = settings.doubt * max(0.05, 1 - progress / 0.7)
         size = max(BATCH // LESSONS_IN_BATCH, decisions)
         rankings, values = self.memories
-        if ranking := ranking_lesson(experience, chooser.model, chooser.encoder, size, doubt, rng):
+        if ranking := ranking_lesson(experience, chooser.model, chooser.encoder, size, rng):
             rankings.append(ranking)
         values.append(value_lesson(experience, critic.model, critic.encoder, size, rng))
         # A few episodes take about as long as a full seat, and each further round of choice adds.

@@ -23,7 +23,6 @@ class Settings:
     sparsity: float = 0.1  # how hard each input's weights are pulled to zero together
 
     trace: float = 0.85  # lambda
-    doubt: float = 0.1  # what a choice is given the benefit of at first, in typical stakes
     shared_noise: bool = True
     teacher: bool = True
     idling: bool = True  # know stalls, futile choices and settled episodes for what they are
