@@ -20,7 +20,7 @@ def practised():
     school = School(job, Settings())
     models = school.first_models
     school.begin(0, models, 0, 1, 8)
-    for _ in range(6):
+    for _ in range(20):
         school.round(0, [*map(first_weights, models)], 0)
     return [*zip(models, school._practices[0].memories, strict=True)]
 

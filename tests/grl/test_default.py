@@ -14,7 +14,6 @@ from relplan.grl.default.idling import futile_choices, settled, stalling
 from relplan.grl.default.options import UNSCORED
 from relplan.grl.default.scales import fit_scales, scaled
 from relplan.grl.default.stages import Stages
-from relplan.grl.default.teacher import teacher_of
 from relplan.mdp.interface import NOTHING, Actions
 from relplan.mdp.rollouts import interval
 from relplan.problems.relational import RelationalMDP
@@ -155,13 +154,6 @@ def test_lookahead_takes_legal_sets_of_actions_and_repeats_when_counted():
         result = relplan.evaluate(policy, mdp, 2, **budget)
         assert result.steps == 80
     assert relplan.evaluate(policy, mdp, 2, rollouts=60).mean == result.mean
-
-
-def test_the_teacher_has_exact_discounted_values():
-    mdp = RelationalMDP(instance_source("gripper").draw((3, 2, 2), 0))
-    steps = -relplan.solve(mdp).value
-    assert teacher_of(mdp)(mdp.reset(1))[0] == pytest.approx(-(1 - 0.99**steps) / 0.01, abs=1e-3)
-    assert teacher_of(relplan.load("sysadmin", 5)) is None
 
 
 def test_idling_is_told_from_acting():

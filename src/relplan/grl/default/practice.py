@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relplan.generators.source import state_facts
 from relplan.grl.default.experience import Episodes
 from relplan.grl.default.fitting import AVERAGE, BATCH, LESSONS_IN_BATCH, Fitter
 from relplan.grl.default.lessons import Lesson, ranking_lesson, value_lesson
@@ -15,7 +14,6 @@ from relplan.grl.default.model import Models
 from relplan.grl.default.players import Chooser, Critic
 from relplan.grl.default.settings import Settings
 from relplan.grl.default.stages import Stages
-from relplan.grl.default.teacher import teacher_of
 from relplan.grl.policy import Reals
 
 SEATS = 3
@@ -69,7 +67,7 @@ class Practice:
 
     def _play(self, seat: int, progress: float) -> tuple[int, float]:
         """A seat plays one instance after another. Returns its decisions and its work."""
-        episodes, settings, rng = self._seats[seat], self._settings, self.rng
+        episodes, rng = self._seats[seat], self.rng
         # Seats must not all reach the horizon together.
         steps = STRETCH if episodes else int(rng.integers(1, 4 * STRETCH))
         if episodes is None or not episodes.steps_left:
@@ -96,6 +94,4 @@ class Practice:
         chooser, critic = Chooser(self._models[0], mdp), Critic(self._models[1], mdp)
         count = max(_OBJECTS_IN_PLAY // (critic.encoder.rows + _OVERHEAD), 8)
         spread = 2 ** rng.uniform(-2, 2, min(count, self._most_episodes))
-        teachable = settings.teacher and state_facts(mdp.problem) < self._stages.unteachable
-        teacher = teacher_of(mdp) if teachable else None
-        return Episodes(chooser, critic, teacher, (1 - 2 / 3 * progress) * spread, settings, rng)
+        return Episodes(chooser, critic, (1 - 2 / 3 * progress) * spread, settings, rng)

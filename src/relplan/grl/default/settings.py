@@ -9,8 +9,8 @@ from relplan.dl.rules import Grammar, grammar_named
 
 @dataclass(frozen=True)
 class Settings:
-    work: int = 40  # the default budget: millions of decisions, each times its instance's objects
-    phases: int = 20  # features, stage and checkpoint change between phases
+    work: int = 50  # the default budget: millions of decisions, each times its instance's objects
+    phases: int = 24  # features, stage and checkpoint change between phases
 
     grammar: str = "full"
     without: tuple[str, ...] = ()  # families of constructors
@@ -24,7 +24,6 @@ class Settings:
 
     trace: float = 0.85  # lambda
     shared_noise: bool = True
-    teacher: bool = True
     idling: bool = True  # know stalls, futile choices and settled episodes for what they are
 
     @property
