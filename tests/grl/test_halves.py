@@ -1,20 +1,25 @@
 """Training in two processes."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import threading
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import relplan
+from relplan.generators.derived.varied import VariedSource
 from relplan.generators.rddl import sysadmin
 from relplan.grl.default import learner
 from relplan.grl.default.halves import Halves
+from relplan.grl.default.practice import Practice
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 JOB = {"sizes": "3,6", "steps": 3000, "settings": {"pool": 150}}
 GENERATOR = """
 import os
@@ -47,6 +52,30 @@ def test_a_second_process_changes_nothing_even_with_a_generator_that_prints(tmp_
     (partner,) = processes - {os.getpid()}
     with pytest.raises(ProcessLookupError):
         os.kill(partner, 0)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        ("academic-advising", "1-2"),
+        [EXAMPLES / "ferry" / f"{name}.pddl" for name in ("domain", "three")],
+    ],
+    ids=["rddl", "pddl"],
+)
+def test_instances_derived_from_examples_are_the_same_in_a_second_process(given, monkeypatch):
+    one = relplan.train(*given, threads=1, **JOB)
+    begin = Practice.__init__
+    begun = []
+    monkeypatch.setattr(Practice, "__init__", lambda *each: begun.append(begin(*each)))
+    two = relplan.train(*given, threads=2, **JOB)
+    assert len(begun) == len(two.history.curve)  # The other half of each phase was not run here.
+    np.testing.assert_array_equal(weights(one), weights(two))
+
+
+def test_examples_that_cannot_be_resized_can_be_sent_too():
+    source = VariedSource((relplan.load("sysadmin", 1).problem,), "they are kept")
+    drawn = source.draw((10,), 0).instance
+    assert pickle.loads(pickle.dumps(source)).draw((10,), 0).instance == drawn
 
 
 def test_a_generator_that_cannot_be_sent_runs_in_one_process():

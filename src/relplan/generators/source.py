@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 
 import numpy as np
@@ -81,6 +82,10 @@ class InstanceSource(ABC):
 
     def ladder(self) -> list[Size]:
         """Sizes whose states grow by about half each, to well beyond the examples."""
+        return [*self._rungs]
+
+    @cached_property
+    def _rungs(self) -> list[Size]:
         top = max([_LADDER_FACTS, *(_LADDER_EXAMPLES * state_facts(e) for e in self.examples)])
         rungs: list[Size] = []
         refusals: list[RelplanError] = []

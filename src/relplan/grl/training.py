@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import math
-import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
@@ -12,9 +11,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numba
 from threadpoolctl import threadpool_limits
 
-from relplan.diagnostics import RelplanError, did_you_mean
+from relplan.diagnostics import RelplanError, check_whole, did_you_mean
 from relplan.dl.parser import parse_feature, read_features
 from relplan.dl.syntax import Feature
 from relplan.generators.curriculum import instance_source, parse_sizes
@@ -55,9 +55,12 @@ def train(
     """Leapfrog through a curriculum, from a generator or derived from `examples`.
 
     With `out`, a usable policy and a checkpoint are written there every few seconds. `features` is
-    a file of features, or the features themselves. `report` is told the progress.
+    a file of features, or the features themselves. `report` is told the progress. The default
+    method uses two cores, unless `threads` is 1.
     """
     _check_options(method, seed, steps, seconds)
+    if threads is not None:
+        check_whole("threads", threads)
     if out is None and resume:
         raise RelplanError("resuming needs the run folder, `out`")
     if out is not None and not (resume and _is_run_folder(Path(out))):
@@ -73,7 +76,7 @@ def train(
         steps,
         seconds,
         _features(features, vocabulary),
-        threads or min(2, os.cpu_count() or 1),
+        threads or numba.config.NUMBA_NUM_THREADS,
         settings or {},
     )
     provenance = _provenance(job)

@@ -21,6 +21,9 @@ def command(
     steps: Annotated[int | None, typer.Option(min=1, help="Decisions to learn from.")] = None,
     seconds: Annotated[float | None, typer.Option(help="A budget in time instead.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
+    threads: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The most cores to use (up to 2).")
+    ] = None,
     force: options.Force = False,
     seed: options.Seed = 0,
     as_json: options.Json = False,
@@ -44,6 +47,7 @@ def command(
                 seconds=seconds,
                 resume=resume,
                 force=force,
+                threads=threads,
                 report=report,
             )
     except KeyboardInterrupt:

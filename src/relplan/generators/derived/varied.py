@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import replace
 
@@ -43,7 +42,7 @@ class VariedSource(InstanceSource):
         self.note = (
             f"the examples keep their size, and only their starts and numbers vary: {reason}"
         )
-        self._mdp = functools.cache(lambda index: RelationalMDP(examples[index]))
+        self._mdps: dict[int, RelationalMDP] = {}
         outlines = [_outline(example.instance) for example in examples]
         self._twins = [[i for i, each in enumerate(outlines) if each == own] for own in outlines]
 
@@ -54,7 +53,9 @@ class VariedSource(InstanceSource):
     def _draw(self, size: Size, rng: np.random.Generator) -> Instance:
         gaps = np.array([abs(_objects(example) - size[0]) for example in self.examples])
         index = int(rng.choice(np.flatnonzero(gaps == gaps.min())))
-        example, mdp = self.examples[index].instance, self._mdp(index)
+        if index not in self._mdps:
+            self._mdps[index] = RelationalMDP(self.examples[index])
+        example, mdp = self.examples[index].instance, self._mdps[index]
         for _ in range(_ATTEMPTS):
             twin = self.examples[rng.choice(self._twins[index])].instance
             steps = int(rng.integers(min(_LONGEST_WALK, example.horizon // 4) + 1))

@@ -87,11 +87,12 @@ class Candidates:
         terms = [*strengths, *leaps.some(simplicity, settings.pool, rng)]
         for seeds in (many, few):
             terms += grow_pool(samples, seeds, settings.constructors, settings.pool)
-        terms += leaps.over_pairs(strengths, families, rng)
+        parts = leaps.parts_of(strengths)
+        terms += leaps.over_pairs(parts, families, rng)
         if {"counts", "bounds"} <= families:
-            terms += leaps.over_counts(strengths, rng)
+            terms += leaps.over_counts(parts, rng)
         if "nearest" in families:
-            terms += [*leaps.directions(terms, strengths, models[0].program.language, rng)]
+            terms += [*leaps.directions(terms, parts, models[0].program.language, rng)]
         return [term for term in dict.fromkeys(terms) if term.complexity <= _MAX_COMPLEXITY]
 
 

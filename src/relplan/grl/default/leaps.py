@@ -21,7 +21,7 @@ _PAIRED_ROLES, _PAIRED_CONCEPTS = 3, 8
 _RECOUNTED = 4
 _ORIGINS = 2
 Item = TypeVar("Item")
-Strengths = Mapping[Feature, float]
+Strengths = Mapping[Term, float]  # of the features in use, and of all their parts
 
 
 def some(weights: Mapping[Item, float], count: int, rng: np.random.Generator) -> list[Item]:
@@ -32,10 +32,9 @@ def some(weights: Mapping[Item, float], count: int, rng: np.random.Generator) ->
 
 
 def over_pairs(
-    strengths: Strengths, families: frozenset[str], rng: np.random.Generator
+    parts: Strengths, families: frozenset[str], rng: np.random.Generator
 ) -> Iterator[Feature]:
     """Distances to, and counts of, what two concepts in use say together."""
-    parts = _parts(strengths)
     roles = {p: parts[p] for p in parts if isinstance(p, dl.Relation | dl.Inverse)}
     for role in some(roles, _PAIRED_ROLES, rng):
         fitting = {p: parts[p] for p in parts if isinstance(p, Concept) and p.sort == role.target}
@@ -49,10 +48,10 @@ def over_pairs(
             yield from (Count(role, pair) for pair in pairs[:: 1 + (role.sort == role.target)])
 
 
-def over_counts(strengths: Strengths, rng: np.random.Generator) -> Iterator[Feature]:
+def over_counts(parts: Strengths, rng: np.random.Generator) -> Iterator[Feature]:
     """For what is being counted: how many of an element's predecessors have each small count."""
     counted: defaultdict[tuple[dl.Role, Concept], float] = defaultdict(float)
-    for part, strength in _parts(strengths).items():
+    for part, strength in parts.items():
         if isinstance(part, Count | dl.Bounded) and not part.static:
             counted[part.role, part.concept] += strength
     for role, concept in some(counted, _RECOUNTED, rng):
@@ -65,13 +64,12 @@ def over_counts(strengths: Strengths, rng: np.random.Generator) -> Iterator[Feat
 
 
 def directions(
-    terms: Sequence[Feature], strengths: Strengths, language: Language, rng: np.random.Generator
+    terms: Sequence[Feature], parts: Strengths, language: Language, rng: np.random.Generator
 ) -> Iterator[Feature]:
     """For each distance, whether a move shortens it, which means the same at any size.
 
     A move is between two arguments of an action, or from a member of a concept in use.
     """
-    parts = _parts(strengths)
     changing = {p: parts[p] for p in parts if isinstance(p, Concept) and not p.static}
     origins = {
         sort: some({p: changing[p] for p in changing if p.sort == sort}, _ORIGINS, rng)
@@ -91,7 +89,7 @@ def directions(
                 yield dl.Quantified("exists", dl.Inverse(steps), origin)
 
 
-def _parts(strengths: Strengths) -> dict[Term, float]:
+def parts_of(strengths: Mapping[Feature, float]) -> Strengths:
     parts: defaultdict[Term, float] = defaultdict(float)
     for feature, strength in strengths.items():
         for part in feature.walk():
