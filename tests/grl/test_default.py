@@ -1,6 +1,7 @@
 """The default method, against exact optima and scripted policies."""
 
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,13 @@ import pytest
 import relplan
 from relplan.dl.parser import parse_feature
 from relplan.dl.syntax import ValueKind
+from relplan.generators.builder import InstanceBuilder
 from relplan.generators.curriculum import instance_source
 from relplan.grl.default.idling import futile_choices, settled, stalling
 from relplan.grl.default.options import UNSCORED
 from relplan.grl.default.scales import fit_scales, scaled
 from relplan.grl.default.stages import Stages
+from relplan.grl.default.teacher import teacher_of
 from relplan.mdp.interface import NOTHING, Actions
 from relplan.mdp.rollouts import interval
 from relplan.problems.relational import RelationalMDP
@@ -23,6 +26,25 @@ TOWNS = COURIER / "small.rddl", COURIER / "medium.rddl"
 FERRY = COURIER.with_name("ferry")
 STORED = Path(__file__).parents[1] / "stored" / "policy-default-1"
 QUICK = {"pool": 150}
+VAULT = """(define (domain vault) (:requirements :typing :conditional-effects) (:types door key)
+  (:predicates (before ?d - door) (next ?d ?e - door) (fits ?k - key ?d - door) (quiet))
+  (:action try :parameters (?k - key ?d ?e - door)
+    :precondition (and (quiet) (before ?d) (next ?d ?e))
+    :effect (and (when (fits ?k ?d) (and (not (before ?d)) (before ?e)))
+                 (when (not (fits ?k ?d)) (not (quiet))))))"""
+
+
+def vault(rng, doors):
+    """One wrong key sets off the alarm."""
+    build = InstanceBuilder()
+    names, keys = build.objects("door", doors + 1), build.objects("key", 4)
+    for door, following in pairwise(names):
+        build.non_fluent("next", door, following)
+        build.non_fluent("fits", keys[rng.integers(4)], door)
+    build.initially("quiet")
+    build.initially("before", names[0])
+    build.non_fluent("goal-before", names[-1])
+    return build.instance()
 
 
 @pytest.fixture(scope="module")
@@ -154,6 +176,22 @@ def test_lookahead_takes_legal_sets_of_actions_and_repeats_when_counted():
         result = relplan.evaluate(policy, mdp, 2, **budget)
         assert result.steps == 80
     assert relplan.evaluate(policy, mdp, 2, rollouts=60).mean == result.mean
+
+
+def test_the_teacher_has_exact_discounted_values():
+    mdp = RelationalMDP(instance_source("gripper").draw((3, 2, 2), 0))
+    steps = -relplan.solve(mdp).value
+    assert teacher_of(mdp)(mdp.reset(1))[0] == pytest.approx(-(1 - 0.99**steps) / 0.01, abs=1e-3)
+    assert teacher_of(RelationalMDP(instance_source("gripper").draw((20,), 0))) is None
+
+
+def test_the_teacher_leads_to_a_goal_that_exploring_never_meets(tmp_path):
+    (domain := tmp_path / "vault.pddl").write_text(VAULT, "utf-8")
+    problem = relplan.generate(domain, [30], generator=vault, out=tmp_path / "large").files[0]
+    for teacher in True, False:
+        settings = {"teacher": teacher, **QUICK}
+        policy = relplan.train(domain, generator=vault, sizes="14", steps=8000, settings=settings)
+        assert relplan.evaluate(policy, relplan.load(domain, problem), 1).solved == teacher
 
 
 def test_idling_is_told_from_acting():

@@ -49,9 +49,12 @@ class _Block(NamedTuple):
     choices: Indices
 
 
-def tabulate(mdp: MDP, depth: int | None = None) -> Tabulation:
-    """The states in which an episode can act, within its first `depth` steps if that is given."""
-    return _Search(mdp).run(depth)
+def tabulate(mdp: MDP, depth: int | None = None, share: float = 1.0) -> Tabulation:
+    """The states in which an episode can act, within its first `depth` steps if that is given.
+
+    Only `share` of the limits on states and transitions may be used.
+    """
+    return _Search(mdp, share).run(depth)
 
 
 def action_sets(mdp: MDP, states: States) -> tuple[Rows, Indices]:
@@ -84,12 +87,13 @@ def action_sets(mdp: MDP, states: States) -> tuple[Rows, Indices]:
 
 
 class _Search:
-    def __init__(self, mdp: MDP) -> None:
+    def __init__(self, mdp: MDP, share: float) -> None:
         self._mdp = mdp
         sample = mdp.reset(1)
         flags, numbers = len(sample.flags), len(sample.numbers)
         self._width = flags + 8 * numbers + _OUTCOME_BYTES
-        self._max_states = min(MAX_STATES, MAX_FACTS // max(1, flags + numbers))
+        self._max_states = min(int(share * MAX_STATES), MAX_FACTS // max(1, flags + numbers))
+        self._max_transitions = int(share * MAX_TRANSITIONS)
         self._max_outcomes = min(MAX_OUTCOMES, self._max_states)
         self._numbering = Numbering(sample)
         self._blocks: list[_Block] = []
@@ -176,21 +180,21 @@ class _Search:
         if len(self._numbering) > self._max_states:
             cause = f"it has at least {len(self._numbering):,} reachable states"
             raise _refusal(self._mdp, f"{cause}, and the limit is {self._max_states:,}")
-        if self._transitions > MAX_TRANSITIONS:
+        if self._transitions > self._max_transitions:
             raise self._too_many_transitions("at least", self._transitions)
 
     def _check_forecast(self, expanded: int, each: float) -> None:
         """Refuse early if the states that wait, like those just expanded, would be far too much."""
         forecast = self._transitions + each * (len(self._numbering) - expanded)
         # The first state alone says little: it may only draw the real start.
-        if expanded > 1 and forecast > 2 * MAX_TRANSITIONS:
+        if expanded > 1 and forecast > 2 * self._max_transitions:
             raise self._too_many_transitions("about", int(forecast))
 
     def _too_many_transitions(self, qualifier: str, count: int) -> RelplanError:
         return _refusal(
             self._mdp,
             f"its first {len(self._numbering):,} states have {qualifier} {_amount(count)} "
-            f"transitions, and the limit is {MAX_TRANSITIONS:,}",
+            f"transitions, and the limit is {self._max_transitions:,}",
         )
 
     def _joined(self) -> _Block:

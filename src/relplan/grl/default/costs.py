@@ -6,7 +6,7 @@ costs 1, and up to about 1 more by its own cost.
 
 from __future__ import annotations
 
-from relplan.mdp.interface import Actions, Floats, States
+from relplan.mdp.interface import Actions, Floats, Outcomes, States
 from relplan.model.expressions import Constant
 from relplan.problems.relational import RelationalMDP
 
@@ -29,3 +29,7 @@ class _Levelled(RelationalMDP):
     def step(self, states: States, actions: Actions, check: bool = True) -> Floats:
         running = ~states.done
         return super().step(states, actions, check) / self._dearest - running
+
+    def successors(self, states: States, actions: Actions, limit: int) -> Outcomes:
+        outcomes = super().successors(states, actions, limit)
+        return outcomes._replace(rewards=outcomes.rewards / self._dearest - 1)

@@ -13,6 +13,7 @@ from relplan.grl.default.idling import futile_choices, settled, stalling
 from relplan.grl.default.model import learning_discount
 from relplan.grl.default.players import Chooser, Critic
 from relplan.grl.default.settings import Settings
+from relplan.grl.default.teacher import Teacher
 from relplan.grl.default.walks import LONGEST_PLAN, is_classical, walk
 from relplan.kernels.random import derive
 from relplan.mdp.interface import NOTHING, Actions, Floats, Indices, States, side_by_side
@@ -58,11 +59,12 @@ class Episodes:
         self,
         chooser: Chooser,
         critic: Critic,
+        teacher: Teacher | None,
         temperatures: Floats,
         settings: Settings,
         rng: np.random.Generator,
     ) -> None:
-        self.chooser, self.critic = chooser, critic
+        self.chooser, self.critic, self._teacher = chooser, critic, teacher
         self._mdp, self._settings, self._rng = chooser.mdp, settings, rng
         self._temperatures, self._states = temperatures, self._starts(len(temperatures))
         self._screening = settings.idling
@@ -73,7 +75,9 @@ class Episodes:
         states = mdp.reset(count, int(self._rng.integers(2**62)))
         if mdp.horizon > MAX_STEPS and not mdp.has_goal:
             states.steps[::3] = mdp.horizon - MAX_STEPS  # Some episodes must meet the horizon.
-        if is_classical(mdp) and not states.done.all():
+        if self._teacher is not None:
+            self._teacher.scatter(states, self._rng)
+        elif is_classical(mdp) and not states.done.all():
             # Else a plan's last steps are seldom met. Where it loops, a third start in the loop.
             found = walk(mdp, self.chooser.act, 0, LONGEST_PLAN)
             places = np.linspace(0, len(found.path) * (1 if found.ended.all() else 1.5), count)
@@ -83,7 +87,7 @@ class Episodes:
 
     def play(self, length: int) -> Experience:
         states, steps = self._states, list[_Step]()
-        lanes, values = np.arange(len(states)), self.critic(states)
+        lanes, values = np.arange(len(states)), (self._teacher or self.critic)(states)
         while len(steps) < length and self.steps_left:
             step, states, values = self._step(lanes, states, values)
             steps.append(step)
@@ -117,7 +121,7 @@ class Episodes:
             after.streams[count:] = derive(after.streams[count:], np.arange(len(after) - count))
         before, sets = after.copy(), _completed(self.chooser, after, decision.sets)
         rewards = mdp.step(after, Actions(sets), False)
-        following = self.critic(after)
+        following = (self._teacher or self.critic)(after)
         worths = rewards + learning_discount(mdp) * following
         if settings.idling:
             stalls, for_ever = stalling(mdp, before, sets, after, rewards)
@@ -146,11 +150,15 @@ class Episodes:
             errors.append(ahead[step.lanes])
         lanes, states, chosen, *compared, each_values, backups, rounds = zip(*steps, strict=True)
         met, values = States.concatenate(states), np.concatenate(each_values)
-        error = np.concatenate(errors[::-1])
-        targets, slips = values + error, np.concatenate(backups) - values
+        if self._teacher:
+            targets = values
+            error = slips = values - self.critic(met)
+        else:
+            error = np.concatenate(errors[::-1])
+            targets, slips = values + error, np.concatenate(backups) - values
         candidates, worths = map(np.hstack, compared)
         surprise = float(np.sqrt(np.mean(error**2)))
-        strands = np.concatenate(lanes) * self._mdp.is_certain
+        strands = np.concatenate(lanes) * bool(self._teacher or self._mdp.is_certain)
         decisions = met, strands, side_by_side(chosen), candidates, worths
         return Experience(self._mdp, *decisions, targets, slips, surprise, sum(rounds))
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from relplan.generators.source import Size
@@ -34,10 +33,9 @@ class DefaultLearner(Learner):
     def __init__(self, job: Job, provenance: Provenance) -> None:
         super().__init__(job, provenance)
         self._settings = settings = job.altered(Settings(), "default")
-        is_long = (job.steps or np.inf) >= _APART_STEPS and (
-            job.seconds or np.inf
-        ) >= _APART_SECONDS
-        self._halves = Halves(partial(School, job, settings), job.threads > 1 and is_long)
+        is_short = job.steps and job.steps < _APART_STEPS
+        is_short = is_short or (job.seconds and job.seconds < _APART_SECONDS)
+        self._halves = Halves(partial(School, job, settings), job.threads > 1 and not is_short)
         stages, self._latest = self._halves.own.stages, self._halves.own.first_models
         self._best = self._latest
         self._judge = Judge(stages, self.history)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from relplan.generators.source import state_facts
 from relplan.grl.default.experience import Episodes
 from relplan.grl.default.fitting import AVERAGE, BATCH, LESSONS_IN_BATCH, Fitter
 from relplan.grl.default.lessons import Lesson, ranking_lesson, value_lesson
@@ -14,6 +15,7 @@ from relplan.grl.default.model import Models
 from relplan.grl.default.players import Chooser, Critic
 from relplan.grl.default.settings import Settings
 from relplan.grl.default.stages import Stages
+from relplan.grl.default.teacher import teacher_of
 from relplan.grl.policy import Reals
 
 SEATS = 3
@@ -94,4 +96,6 @@ class Practice:
         chooser, critic = Chooser(self._models[0], mdp), Critic(self._models[1], mdp)
         count = max(_OBJECTS_IN_PLAY // (critic.encoder.rows + _OVERHEAD), 8)
         spread = 2 ** rng.uniform(-2, 2, min(count, self._most_episodes))
-        return Episodes(chooser, critic, (1 - 2 / 3 * progress) * spread, settings, rng)
+        teachable = settings.teacher and state_facts(mdp.problem) < self._stages.unteachable
+        teacher = teacher_of(mdp) if teachable else None
+        return Episodes(chooser, critic, teacher, (1 - 2 / 3 * progress) * spread, settings, rng)

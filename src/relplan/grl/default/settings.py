@@ -24,6 +24,7 @@ class Settings:
 
     trace: float = 0.85  # lambda
     shared_noise: bool = True
+    teacher: bool = True  # solve small problems with a goal exactly
     idling: bool = True  # know stalls, futile choices and settled episodes for what they are
 
     @property

@@ -11,6 +11,7 @@ from relplan.diagnostics import RelplanError
 from relplan.dl.interpretation import Interpretation
 from relplan.generators.source import InstanceSource, Size, state_facts
 from relplan.grl.default.costs import levelled
+from relplan.grl.default.teacher import teacher_of
 from relplan.mdp.interface import Floats
 from relplan.model.problem import Problem
 from relplan.problems.relational import RelationalMDP
@@ -22,6 +23,7 @@ _TOP_IN_EXAMPLES = np.array([3, 2])  # times the largest example's, within these
 _LEAST_TOP, _MOST_TOP = np.array([24, 8]), np.array([400, 400])
 _TOP_CLASSICAL_SIZE = 11  # of a generator's problems, whose facts are few for their difficulty
 _MOST_ELEMENTS = 10_000  # objects and tuples, in an instance to train or validate on
+_TEACHING_TRIALS = 16
 _EARLIER_SHARE, _EXAMPLE_SHARE = 0.6, 0.15
 # Seeds from here up give the instances that measure progress, and are never trained on.
 _HELD_OUT = 2**31
@@ -53,6 +55,7 @@ class Stages:
         self.sizes = tuple(sizes)
         most = max(self._facts[size] for size in self.sizes)
         self.beyond = next((s for s in ladder if self._facts[s] > most), self.sizes[-1])
+        self.unteachable = self._first_unteachable(ladder[0][0]) if source.domain.classical else 0
 
     def _is_workable(self, size: Size) -> bool:
         """A state may be small while the tuples that its dynamics or actions need are not."""
@@ -61,6 +64,18 @@ class Stages:
         except RelplanError:
             return False
         return sum(map(world.size, world.sorts.all)) <= _MOST_ELEMENTS
+
+    def _first_unteachable(self, least: int) -> int:
+        """From this many facts on, it is not worth trying to solve a problem exactly."""
+        taught = 0
+        for count in range(least, least + _TEACHING_TRIALS):
+            with contextlib.suppress(RelplanError):
+                problems = self.held_out((count,), 2)
+                facts = [state_facts(mdp.problem) for mdp in problems]
+                if not any(map(teacher_of, problems)):
+                    return min(facts)
+                taught = max(taught, *facts)
+        return taught + 1
 
     def _mean_extent(self, size: Size) -> Floats:
         drawn = (self._source.draw(size, _HELD_OUT + seed) for seed in range(4))
