@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +73,24 @@ def test_instances_derived_from_examples_are_the_same_in_a_second_process(given,
     np.testing.assert_array_equal(weights(one), weights(two))
 
 
+def test_a_module_that_trains_as_it_is_imported_runs_only_once(tmp_path, monkeypatch, capfd):
+    # The mark is for this test's safety: without it, a fault would start processes without end.
+    code = f"""{GENERATOR}
+import relplan
+os.write(1, b"imported\\n")
+if not os.environ.get("IMPORTED"):
+    os.environ["IMPORTED"] = "yes"
+    relplan.train("sysadmin", generator=noisy, threads=2, **{JOB})
+"""
+    (tmp_path / "trains_at_once.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("IMPORTED", "")
+    import_module("trains_at_once")
+    lines = "".join(capfd.readouterr()).splitlines()
+    assert lines.count("imported") == 1
+    assert len({line for line in lines if line.startswith("drawn")}) == 2
+
+
 def test_examples_that_cannot_be_resized_can_be_sent_too():
     source = VariedSource((relplan.load("sysadmin", 1).problem,), "they are kept")
     drawn = source.draw((10,), 0).instance
@@ -95,6 +114,11 @@ def test_a_worker_that_cannot_be_made_over_there_runs_here():
     here = os.getpid()
     halves = Halves(lambda: 1 / (os.getpid() == here), apart=True)
     assert halves.both(lambda worker, half: (half, os.getpid())) == ((0, here), (1, here))
+
+
+def test_the_second_process_starts_no_run_of_its_own():
+    halves = Halves(lambda: Halves(dict, apart=False), apart=True)
+    assert halves._partner is None
 
 
 def test_errors_and_losses_of_the_second_process_are_reported():

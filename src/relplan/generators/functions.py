@@ -9,7 +9,7 @@ import traceback
 import types
 import typing
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -66,7 +66,6 @@ def load_generator(reference: str) -> Generator:
     module.__file__ = path
     # As for a script: dataclasses find their module, and the file may import its neighbours.
     sys.modules[module.__name__] = module
-    cloudpickle.register_pickle_by_value(module)  # Another process could not import it.
     if (folder := str(Path(path).resolve().parent)) not in sys.path:
         sys.path.append(folder)
     with _users_code(path, f"cannot load {path}"):
@@ -91,6 +90,7 @@ class FunctionSource(InstanceSource):
     ) -> None:
         self.domain, self.function, self.examples = domain, function, examples
         plain = inspect.unwrap(getattr(function, "func", function))
+        self._module = getattr(plain, "__module__", None)
         self.name = getattr(plain, "__name__", "the generator")
         code = getattr(plain, "__code__", None)
         self.path = code.co_filename if code else ""
@@ -115,6 +115,18 @@ class FunctionSource(InstanceSource):
             if parameter.default is parameter.empty and name not in options:
                 hint = f"give it a default, or pass --option {name}=VALUE"
                 raise RelplanError(f"{self.name} needs its option {name}", self.at, hint)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The function goes by value: importing its file would run that again, training and all."""
+        with ExitStack() as undoing:
+            module = sys.modules.get(self._module or "")
+            if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                undoing.callback(cloudpickle.unregister_pickle_by_value, module)
+            return vars(self) | {"function": cloudpickle.dumps(self.function)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, function=cloudpickle.loads(state["function"]))
 
     def _option(self, parameter: inspect.Parameter, value: object, scope: dict[str, Any]) -> object:
         """Read text from the command line as the type that the parameter declares."""

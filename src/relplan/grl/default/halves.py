@@ -22,12 +22,15 @@ from relplan.diagnostics import RelplanError
 Worker = TypeVar("Worker")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
+_IN_PARTNER = "RELPLAN_IN_PARTNER"
 
 
 class Halves(Generic[Worker]):
     """Each process has a worker from `make`. Without a second, `own` does both halves in turn."""
 
     def __init__(self, make: Callable[[], Worker], apart: bool) -> None:
+        if _IN_PARTNER in os.environ:  # Unpickling has imported the very module that trains.
+            raise RelplanError("a second training process cannot start a run of its own")
         self._partner: _Partner | None = None
         try:
             # A user's generator may hold what cannot be sent, or be unpickled over there.
@@ -66,7 +69,7 @@ class _Partner:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), _IN_PARTNER: "1"},
             process_group=0,
         )
         assert self._process.stdin and self._process.stdout

@@ -33,8 +33,7 @@ class DefaultLearner(Learner):
     def __init__(self, job: Job, provenance: Provenance) -> None:
         super().__init__(job, provenance)
         self._settings = settings = job.altered(Settings(), "default")
-        is_short = job.steps and job.steps < _APART_STEPS
-        is_short = is_short or (job.seconds and job.seconds < _APART_SECONDS)
+        is_short = 0 < (job.steps or 0) < _APART_STEPS or 0 < (job.seconds or 0) < _APART_SECONDS
         self._halves = Halves(partial(School, job, settings), job.threads > 1 and not is_short)
         stages, self._latest = self._halves.own.stages, self._halves.own.first_models
         self._best = self._latest
@@ -50,10 +49,6 @@ class DefaultLearner(Learner):
         if job.steps:
             each = job.steps // (self._phases * _LEAST_ROUNDS * 2 * SEATS * STRETCH)
             self._most_episodes = min(max(each, 1), _MOST_EPISODES)
-        if job.seconds:
-            # Compile the kernels now, and not in the user's seconds.
-            self._halves.both(School.begin, self._latest, 0, 0, 1)
-            self._halves.both(School.round, [*map(first_weights, self._latest)], 0)
 
     def close(self) -> None:
         self._halves.close()

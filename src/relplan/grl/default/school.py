@@ -14,6 +14,7 @@ import numpy as np
 
 from relplan.generators.source import Size
 from relplan.grl.default.candidates import Candidates
+from relplan.grl.default.fitting import first_weights
 from relplan.grl.default.lessons import Lesson
 from relplan.grl.default.model import Anatomy, Model, Models
 from relplan.grl.default.players import Chooser
@@ -39,6 +40,9 @@ class School:
         self.first_models = chooser, replace(critic, unit=random_unit(problems[0]))
         self._practices: dict[int, Practice] = {}
         self._held_out: dict[tuple[int, Size], dict[int, RelationalMDP]] = {}
+        if job.seconds:  # Compile the kernels now, and not in the user's seconds.
+            self.begin(0, self.first_models, 0, 0, 1)
+            self.round(0, [*map(first_weights, self.first_models)], 0)
 
     def begin(self, half: int, models: Models, phase: int, stage: int, most_episodes: int) -> None:
         rng = np.random.default_rng([self._job.seed, phase, half])
