@@ -59,14 +59,14 @@ def afresh(function, *arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("domains", nargs="*", default=["game-of-life", "delivery"])
-    parser.add_argument("--work", type=int, default=12, help="the default budget is 50")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--work", type=int, default=50, help="50 is the default budget")
+    parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()
     columns = "domain", "one core, s", "two cores, s", "gain", "MB on two", *PARTS
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for domain in options.domains:
         afresh(train, domain, 1, 2)
-        parts = afresh(shares, domain, 1, options.work)
+        parts = afresh(shares, domain, 1, min(options.work, 10))  # Profiling is slow.
         runs = [
             [afresh(timed, domain, n, options.work) for n in (1, 2)] for _ in range(options.repeats)
         ]
