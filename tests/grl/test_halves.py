@@ -43,10 +43,12 @@ def weights(policy):
 
 def test_a_second_process_changes_nothing_even_with_a_generator_that_prints(tmp_path, capfd):
     (path := tmp_path / "noisy.py").write_text(GENERATOR)
+    before = sys.stdout
     one, two = (
         relplan.train("sysadmin", generator=f"{path}:noisy", threads=count, **JOB)
         for count in (1, 2)
     )
+    assert sys.stdout is before
     assert one.features == two.features
     np.testing.assert_array_equal(weights(one), weights(two))
     processes = {int(line.split()[-1]) for line in "".join(capfd.readouterr()).splitlines()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import pickle
 import sys
 import threading
 import traceback
@@ -15,7 +16,6 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
-import cloudpickle
 import numpy as np
 
 from relplan.diagnostics import Location, RelplanError, did_you_mean
@@ -118,6 +118,8 @@ class FunctionSource(InstanceSource):
 
     def __getstate__(self) -> dict[str, Any]:
         """The function goes by value: importing its file would run that again, training and all."""
+        import cloudpickle  # `generate` need not wait for it.
+
         with ExitStack() as undoing:
             module = sys.modules.get(self._module or "")
             if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
@@ -126,7 +128,7 @@ class FunctionSource(InstanceSource):
             return vars(self) | {"function": cloudpickle.dumps(self.function)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, function=cloudpickle.loads(state["function"]))
+        vars(self).update(state, function=pickle.loads(state["function"]))
 
     def _option(self, parameter: inspect.Parameter, value: object, scope: dict[str, Any]) -> object:
         """Read text from the command line as the type that the parameter declares."""

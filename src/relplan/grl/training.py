@@ -58,9 +58,7 @@ def train(
     a file of features, or the features themselves. `report` is told the progress. The default
     method uses two cores, unless `threads` is 1.
     """
-    _check_options(method, seed, steps, seconds)
-    if threads is not None:
-        check_whole("threads", threads)
+    _check_options(method, seed, steps, seconds, threads)
     if out is None and resume:
         raise RelplanError("resuming needs the run folder, `out`")
     if out is not None and not (resume and _is_run_folder(Path(out))):
@@ -122,7 +120,9 @@ def _run(learner: Learner, out: Path | None, report: Callable[[float, str], None
         (out / CHECKPOINT_FILE).unlink(missing_ok=True)
 
 
-def _check_options(method: str, seed: int, steps: int | None, seconds: float | None) -> None:
+def _check_options(
+    method: str, seed: int, steps: int | None, seconds: float | None, threads: int | None
+) -> None:
     if method not in METHODS:
         hint = did_you_mean(method, METHODS) or f"choose {' or '.join(METHODS)}"
         raise RelplanError(f"no method is called '{method}'", hint=hint)
@@ -133,6 +133,8 @@ def _check_options(method: str, seed: int, steps: int | None, seconds: float | N
     for budget in (steps, seconds):
         if budget is not None and not 0 < budget < math.inf:
             raise RelplanError(f"a budget must be a number above 0, not {budget}")
+    if threads is not None:
+        check_whole("threads", threads)
 
 
 def _is_run_folder(folder: Path) -> bool:

@@ -1,6 +1,6 @@
 """Batches of states from several lessons, and the slopes of their losses.
 
-Kernels read the lessons where they lie, so that a whole round of fitting is free of the GIL.
+Kernels read the lessons where they lie, so that a whole round of fitting is one call.
 """
 
 from __future__ import annotations

@@ -17,8 +17,8 @@ from relplan.grl.policy import Reals
 from relplan.kernels.cache import kernel, lean_kernel
 from relplan.kernels.memory import aligned_zeros
 
-BATCH, LESSONS_IN_BATCH = 32, 4
-_EACH = BATCH // LESSONS_IN_BATCH
+BATCH, _LESSONS_IN_BATCH = 32, 4
+SLICE = BATCH // _LESSONS_IN_BATCH  # states in a row from one lesson, which must have that many
 _MOMENTUM, _MEMORY, _DECAY = 0.9, 0.99, 0.02
 _WARM_UP, _AVERAGED = 12, 25  # updates
 AVERAGE = 1
@@ -40,8 +40,8 @@ class Fitter:
         """From and to weights like `first_weights`."""
         if not lessons:
             return weights
-        drawn = self._rng.integers(len(lessons), size=(updates, LESSONS_IN_BATCH))
-        firsts = self._rng.integers(np.array([len(each) - _EACH + 1 for each in lessons])[drawn])
+        drawn = self._rng.integers(len(lessons), size=(updates, _LESSONS_IN_BATCH))
+        firsts = self._rng.integers(np.array([len(each) - SLICE + 1 for each in lessons])[drawn])
         self._state[:2], batches = weights, (catalogue_of(lessons), drawn, firsts)
         _descend(self._state, self._plan, *batches, self._updates, rate, self._sparsity)
         self._updates += updates
@@ -62,7 +62,7 @@ def _descend(
     """One update for each row of `drawn`, after `updates` earlier ones."""
     weights, gradient, (at, widths, _) = state[0], state[2], plan
     for index in range(len(drawn)):
-        inputs, targets = batch_of(catalogue, widths, drawn[index], firsts[index], _EACH)
+        inputs, targets = batch_of(catalogue, widths, drawn[index], firsts[index], SLICE)
         outputs, trace = forward(weights, plan, inputs)
         backward(weights, plan, inputs, trace, slopes_of(outputs, targets), gradient)
         updates += 1

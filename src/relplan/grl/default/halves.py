@@ -1,6 +1,6 @@
 """One object's work in two halves, the second in a process of its own where that can be had.
 
-Threads gain nothing here, as half of the work needs the GIL. `multiprocessing` would run the user's
+Threads gain little here, as half of the work needs the GIL. `multiprocessing` would run the user's
 script again, and cannot start from a cluster's worker.
 """
 

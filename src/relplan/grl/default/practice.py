@@ -9,7 +9,7 @@ import numpy as np
 
 from relplan.generators.source import state_facts
 from relplan.grl.default.experience import Episodes
-from relplan.grl.default.fitting import AVERAGE, BATCH, LESSONS_IN_BATCH, Fitter
+from relplan.grl.default.fitting import AVERAGE, BATCH, SLICE, Fitter
 from relplan.grl.default.lessons import Lesson, ranking_lesson, value_lesson
 from relplan.grl.default.model import Models
 from relplan.grl.default.players import Chooser, Critic
@@ -81,7 +81,7 @@ class Practice:
             return 1, STRETCH * _OBJECTS_IN_PLAY
         experience = episodes.play(steps)
         decisions = len(experience.targets)
-        size = max(BATCH // LESSONS_IN_BATCH, decisions)
+        size = max(SLICE, decisions)
         rankings, values = self.memories
         if ranking := ranking_lesson(experience, chooser.model, chooser.encoder, size, rng):
             rankings.append(ranking)

@@ -1,4 +1,4 @@
-"""Exact values of small problems with a goal. With them, no goal is too hard to find."""
+"""Exact values of small problems with a goal, which exploring might never meet."""
 
 from __future__ import annotations
 
